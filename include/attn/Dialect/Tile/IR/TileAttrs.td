@@ -1,0 +1,68 @@
+//===- TileAttrs.td - Schedules and layouts ----------------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_TILE_IR_TILEATTRS_TD
+#define ATTN_DIALECT_TILE_IR_TILEATTRS_TD
+
+include "attn/Dialect/Tile/IR/TileBase.td"
+
+class Tile_Attr<string name, string attrMnemonic>
+    : AttrDef<Tile_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+class Tile_Count<string value> : DefaultValuedParameter<"int64_t", value>;
+def Tile_Switch : DefaultValuedParameter<"bool", "false">;
+
+def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
+  let summary = "Every tunable choice about one kernel";
+  let description = [{
+    A work item keeps `rows` rows of some operands resident, and streams the
+    others past them, `columns` at a step.
+
+    | Field | Meaning |
+    |---|---|
+    | `rows`, `columns` | Tile sizes |
+    | `depth_multiple` | Contraction depths are padded to a multiple of this |
+    | `reverse` | An item takes its steps from last to first |
+    | `set_kib` | Items that stream so much data are handed out together |
+    | `groups` | Groups of warps that share an item's tiles |
+    | `stages` | Buffers for each streamed operand |
+    | `prefetched` | Resident operands with a second buffer, for the next item |
+    | `in_registers` | Resident operands that are held in registers |
+    | `rotate` | A step's last product overlaps the next step |
+    | `turns` | The groups issue their products in turn |
+    | `store_panels` | On-chip panels through which each warp stores a tile |
+  }];
+  let parameters = (ins
+    "int64_t":$rows,
+    "int64_t":$columns,
+    Tile_Count<"16">:$depth_multiple,
+    Tile_Switch:$reverse,
+    Tile_Count<"8192">:$set_kib,
+    Tile_Count<"1">:$groups,
+    Tile_Count<"2">:$stages,
+    Tile_Count<"0">:$prefetched,
+    Tile_Count<"0">:$in_registers,
+    Tile_Switch:$rotate,
+    Tile_Switch:$turns,
+    Tile_Count<"0">:$store_panels
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
+  let summary = "Which thread holds which element of a tile";
+  let description = [{
+    Wraps a `Layout`. Each dimension is a list of digits, the most significant
+    first, written `size unit stride`:
+
+    ```mlir
+    #tile.layout<[4 warp 1, 2 reg 2, 8 lane 4], [8 reg 4, 4 lane 1, 2 reg 1]>
+    ```
+  }];
+  let parameters = (ins AttrParameter<"Layout", "", "const Layout &">:$value);
+  let hasCustomAssemblyFormat = 1;
+}
+
+#endif // ATTN_DIALECT_TILE_IR_TILEATTRS_TD

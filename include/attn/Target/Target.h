@@ -1,0 +1,50 @@
+//===- Target.h - What the compiler knows about a device --------*- C++ -*-===//
+
+#ifndef ATTN_TARGET_TARGET_H
+#define ATTN_TARGET_TARGET_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <cstdint>
+
+namespace mlir::attn {
+
+/// The family of conversions and emitters that serves a target.
+enum class Backend : uint8_t { Host, NVGPU };
+
+/// A device, as capabilities and limits. Passes ask about these, never about
+/// the name.
+struct Target {
+  StringRef name;
+  Backend backend;
+
+  /// Bytes to which tile loads need a buffer's address and rows aligned.
+  int64_t bufferAlignment = 1;
+  /// Whether `tile.accumulate` is available.
+  bool accumulatesAcrossItems = false;
+  /// Whether products take f32 operands at full precision.
+  bool hasF32Products = false;
+
+  // The rest describes a GPU's multiprocessor.
+
+  int64_t lanesPerWarp = 0;
+  /// Warps that issue one matrix instruction together.
+  int64_t warpsPerGroup = 0;
+  /// Rows of that instruction's result.
+  int64_t rowsPerGroup = 0;
+  int64_t sharedBytes = 0;
+  int64_t registersPerBlock = 0;
+
+  int64_t getThreadsPerGroup() const { return lanesPerWarp * warpsPerGroup; }
+};
+
+ArrayRef<Target> getTargets();
+
+/// Null if no target has this name.
+const Target *lookupTarget(StringRef name);
+
+} // namespace mlir::attn
+
+#endif // ATTN_TARGET_TARGET_H

@@ -1,0 +1,55 @@
+//===- Problem.h - An attention op, as buffers and constants ----*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_PROBLEM_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_PROBLEM_H
+
+#include "attn/Target/Target.h"
+#include "mlir/IR/Builders.h"
+
+#include <optional>
+
+namespace mlir::attn {
+
+/// Causal and window masks together: row i sees the keys from `d - left` to
+/// `d + right`, where d is its diagonal. An absent side is open.
+struct Band {
+  std::optional<int64_t> left, right;
+  /// Whether d is `i + Skv - Sq` rather than i.
+  bool fromBottomRight = false;
+  /// An `index` that is added to d, or null: the run-time position of the first
+  /// query less that of the first key.
+  Value shift;
+};
+
+/// The values are arguments of the program being built, with the shapes of the
+/// op's operands and results; those that the op lacks are null. The program has
+/// already checked that their sizes agree.
+struct Problem {
+  const Target *target = nullptr;
+  /// Schedules that replace the target's defaults, by kernel name; may be null.
+  DictionaryAttr schedules;
+
+  Value q, k, v, out, lse;
+  double scale = 1;
+  /// A known divisor of Hq / Hkv.
+  int64_t groupSize = 1;
+
+  Band band;
+  /// [batch, S], of signed integers.
+  Value querySegments, keySegments;
+  /// [segments + 1], of signed integers, shared by the whole batch.
+  Value queryOffsets, keyOffsets;
+
+  /// The backward's operands, of which `lseGrad` is optional, and the results
+  /// that are wanted of it.
+  Value outGrad, lseGrad, qGrad, kGrad, vGrad;
+  bool deterministic = false;
+};
+
+/// Each appends launches to the program at the builder's insertion point.
+LogicalResult buildForward(ImplicitLocOpBuilder &b, const Problem &problem);
+LogicalResult buildBackward(ImplicitLocOpBuilder &b, const Problem &problem);
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_PROBLEM_H

@@ -1,0 +1,32 @@
+//===- Target.cpp - The table of targets ----------------------------------===//
+
+#include "attn/Target/Target.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+static constexpr Target kTargets[] = {
+    {.name = "cpu",
+     .backend = Backend::Host,
+     .accumulatesAcrossItems = true,
+     .hasF32Products = true},
+    {.name = "sm_90a",
+     .backend = Backend::NVGPU,
+     .bufferAlignment = 16,
+     .accumulatesAcrossItems = true,
+     .lanesPerWarp = 32,
+     .warpsPerGroup = 4,
+     .rowsPerGroup = 64,
+     .sharedBytes = int64_t{227} * 1024,
+     .registersPerBlock = 65536},
+};
+
+ArrayRef<Target> mlir::attn::getTargets() { return kTargets; }
+
+const Target *mlir::attn::lookupTarget(StringRef name) {
+  const Target *found = llvm::find_if(
+      kTargets, [&](const Target &target) { return target.name == name; });
+  return found == std::end(kTargets) ? nullptr : found;
+}
