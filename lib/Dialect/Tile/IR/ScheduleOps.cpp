@@ -99,10 +99,9 @@ LogicalResult ProductOp::verify() {
                                    rhs.getDimSize(getTransposeRhs())};
   if (getTransposeLhs())
     std::swap(shape[0], shape[1]);
-  if ((slot ? slot.getTile() : getLhs().getType()) !=
-      rhs.clone(ArrayRef(shape)))
-    return emitOpError("needs a left operand of ")
-           << rhs.clone(ArrayRef(shape));
+  auto expected = VectorType::get(shape, rhs.getElementType());
+  if ((slot ? slot.getTile() : getLhs().getType()) != expected)
+    return emitOpError("needs a left operand of ") << expected;
   return success();
 }
 

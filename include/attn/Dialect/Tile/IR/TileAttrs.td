@@ -27,9 +27,10 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     | `set_kib` | Items that stream so much data are handed out together |
     | `groups` | Groups of warps that share an item's tiles |
     | `stages` | Buffers for each streamed operand |
+    | `exchange_stages` | Buffers for each tile that the groups exchange |
     | `prefetched` | Resident operands with a second buffer, for the next item |
     | `in_registers` | Resident operands that are held in registers |
-    | `rotate` | A step's last product overlaps the next step |
+    | `rotate` | If not 0, a step's last product follows so many of the next step's |
     | `turns` | The groups issue their products in turn |
     | `store_panels` | On-chip panels through which each warp stores a tile |
   }];
@@ -41,9 +42,10 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"8192">:$set_kib,
     Tile_Count<"1">:$groups,
     Tile_Count<"2">:$stages,
+    Tile_Count<"2">:$exchange_stages,
     Tile_Count<"0">:$prefetched,
     Tile_Count<"0">:$in_registers,
-    Tile_Switch:$rotate,
+    Tile_Count<"0">:$rotate,
     Tile_Switch:$turns,
     Tile_Count<"0">:$store_panels
   );
