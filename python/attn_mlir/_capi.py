@@ -1,0 +1,205 @@
+"""The C API of libattn (attn-c/Compiler.h and attn-c/Runtime.h), through ctypes."""
+
+import ctypes
+import enum
+import functools
+import os
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_MAX_RANK = 6
+_INVALID_ARGUMENT, _UNSUPPORTED, _WORKSPACE_TOO_SMALL = 1, 2, 4
+
+TYPE_CODES = {
+    "float16": 1,
+    "bfloat16": 2,
+    "float32": 3,
+    "int8": 5,
+    "int16": 6,
+    "int32": 7,
+    "int64": 8,
+    "uint8": 9,
+    "uint16": 10,
+    "uint32": 11,
+    "uint64": 12,
+}
+
+Buffer = tuple[int, int, Sequence[int], Sequence[int]]
+"""An address, a type code, sizes, and strides in elements."""
+
+
+class Output(enum.IntEnum):
+    KERNEL = 0
+    ASM = 1
+    OBJECT = 2
+
+
+class Device(NamedTuple):
+    name: str
+    target: str
+    ordinal: int = 0
+
+
+CPU = Device("cpu", "cpu")
+
+
+class _Bytes(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("size", c_size_t))
+
+
+class _DeviceInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char * 256),
+        ("target", ctypes.c_char * 32),
+        ("processor_count", c_int64),
+    )
+
+
+class _Parameter(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int64),
+        ("rank", c_int64),
+        ("sizes", c_int64 * _MAX_RANK),
+        ("is_written", c_int64),
+    )
+
+
+class _RunOptions(ctypes.Structure):
+    _fields_ = (
+        ("device", c_int64),
+        ("stream", c_void_p),
+        ("threads", c_int64),
+        ("workspace", c_void_p),
+        ("workspace_size", c_int64),
+        ("workspace_needed", c_int64),
+    )
+
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "attnBytesFree": (None, POINTER(_Bytes)),
+    "attnCheckSupport": (c_int, c_char_p, c_size_t, c_char_p),
+    "attnCompile": (c_int, c_char_p, c_size_t, c_char_p, c_int, POINTER(_Bytes)),
+    "attnGetBuildId": (c_char_p,),
+    "attnGetDeviceInfo": (c_int, c_int32, POINTER(_DeviceInfo)),
+    "attnGetLastError": (c_char_p,),
+    "attnKernelGetParameter": (c_int, c_void_p, c_int32, c_int32, POINTER(_Parameter)),
+    "attnKernelGetParameterCount": (c_int32, c_void_p, c_int32),
+    "attnKernelLoad": (c_int, c_char_p, c_size_t, POINTER(c_void_p)),
+    "attnKernelRun": (c_int, c_void_p, c_int32, c_char_p, c_int32, POINTER(_RunOptions)),
+    "attnToolMain": (c_int, c_char_p, c_int, POINTER(c_char_p)),
+}
+
+
+def _find_library() -> Path:
+    if chosen := os.environ.get("ATTN_MLIR_LIBRARY"):
+        return Path(chosen)
+    package = Path(__file__).resolve().parent
+    places = (package / "libattn.so", package.parents[1] / "build" / "lib" / "libattn.so")
+    for place in places:
+        if place.exists():
+            return place
+    raise ImportError(
+        f"attn-mlir's library is at neither {places[0]} nor {places[1]}:"
+        " install the wheel, or run `tools/dev demo` in a checkout"
+    )
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(_find_library()))
+    for name, (result, *parameters) in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, parameters
+    return library
+
+
+def _check(status: int) -> None:
+    if status:
+        message = _library().attnGetLastError().decode(errors="replace").strip()
+        refused = status in (_INVALID_ARGUMENT, _UNSUPPORTED)
+        raise ValueError(message) if refused else RuntimeError(message)
+
+
+def build_id() -> str:
+    return str(_library().attnGetBuildId().decode())
+
+
+@functools.cache
+def gpu(ordinal: int) -> Device:
+    info = _DeviceInfo()
+    _check(_library().attnGetDeviceInfo(ordinal, info))
+    return Device(info.name.decode(), info.target.decode(), ordinal)
+
+
+def check_support(source: str, target: str) -> None:
+    """Raises `ValueError`, with the compiler's reason, unless the target accepts the source."""
+    text = source.encode()
+    _check(_library().attnCheckSupport(text, len(text), target.encode()))
+
+
+def compile_source(source: str, target: str, kind: Output = Output.KERNEL) -> bytes:
+    text, output = source.encode(), _Bytes()
+    _check(_library().attnCompile(text, len(text), target.encode(), kind, output))
+    try:
+        return ctypes.string_at(output.data, output.size)
+    finally:
+        _library().attnBytesFree(output)
+
+
+def run_tool(tool: str, arguments: Sequence[str]) -> int:
+    words = [os.fsencode(word) for word in (tool, *arguments)]
+    argv = (c_char_p * (len(words) + 1))(*words)
+    return int(_library().attnToolMain(tool.encode(), len(words), argv))
+
+
+class Program:
+    """The first program of a `kernel` file.
+
+    It is never unloaded, since a stream or a CUDA graph may hold on to it unseen.
+    """
+
+    def __init__(self, kernel: bytes, device: Device) -> None:
+        library = _library()
+        self._device = device.ordinal
+        self._run = library.attnKernelRun
+        self._kernel = c_void_p()
+        _check(library.attnKernelLoad(kernel, len(kernel), self._kernel))
+        self._parameters: list[tuple[str, int]] = []
+        layout = ""
+        for index in range(library.attnKernelGetParameterCount(self._kernel, 0)):
+            parameter = _Parameter()
+            _check(library.attnKernelGetParameter(self._kernel, 0, index, parameter))
+            # The queries' ids and offsets gain a prefix when the keys have their own.
+            name = parameter.name.decode().removeprefix("q_")
+            self._parameters.append((name, parameter.rank))
+            layout += "3q" + f"{parameter.rank}q{8 * (_MAX_RANK - parameter.rank)}x" * 2
+        self._pack = struct.Struct(layout).pack
+
+    def run(
+        self,
+        operands: Mapping[str, Any],
+        describe: Callable[[Any], Buffer],
+        allocate: Callable[[int], Any],
+        stream: int = 0,
+        threads: int = 0,
+    ) -> None:
+        """Runs on a framework's arrays, by name. `allocate` makes one of so many bytes."""
+        words: list[int] = []
+        for name, rank in self._parameters:
+            address, code, sizes, strides = describe(operands[name])
+            if len(sizes) != rank:
+                raise ValueError(f"{name} has {len(sizes)} dimensions, but must have {rank}")
+            words += (address, code, rank, *sizes, *strides)
+        arguments, count = self._pack(*words), len(self._parameters)
+        options = _RunOptions(self._device, stream, threads)
+        status = self._run(self._kernel, 0, arguments, count, options)
+        if status == _WORKSPACE_TOO_SMALL:
+            workspace = allocate(options.workspace_needed)
+            options.workspace = describe(workspace)[0]
+            options.workspace_size = options.workspace_needed
+            status = self._run(self._kernel, 0, arguments, count, options)
+        _check(status)

@@ -1,0 +1,118 @@
+"""States one call of attention in the `attn` dialect."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from attn_mlir._arguments import Options
+
+FLOAT_TYPES = {
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "float32": "f32",
+    "float64": "f64",
+    "float8_e4m3fn": "f8E4M3FN",
+    "float8_e5m2": "f8E5M2",
+}
+INTEGER_TYPES = {
+    f"{sign}int{bits}": f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+# A larger factor would multiply the variants of a kernel for little gain.
+_LARGEST_GROUP = 8
+
+
+class Variant(NamedTuple):
+    """All that a compilation depends on. Batch, lengths, head counts and strides stay dynamic."""
+
+    dtype: str
+    qk_dim: int
+    v_dim: int
+    group_size: int
+    options: Options
+    segment_ids: tuple[str, ...] = ()
+    """The dtypes of the queries' ids and, if they have their own, of the keys'."""
+    offsets: tuple[str, ...] = ()
+    gradients: tuple[bool, ...] = ()
+    """Whether dq, dk and dv are wanted; empty for the forward."""
+    has_dlse: bool = False
+    deterministic: bool = False
+
+
+def static_sizes(q_shape: Sequence[int], v_shape: Sequence[int]) -> tuple[int, int, int]:
+    """`qk_dim`, `v_dim` and `group_size`."""
+    group = q_shape[2] // v_shape[2] if q_shape[2] and v_shape[2] else 1
+    return q_shape[3], v_shape[3], math.gcd(group, _LARGEST_GROUP)
+
+
+def _index_types(name: str, dtypes: Sequence[str], shape: str) -> dict[str, str]:
+    pairs = zip((name, f"kv_{name}"), dtypes, strict=False)
+    return {operand: f"tensor<{shape}x{INTEGER_TYPES[dtype]}>" for operand, dtype in pairs}
+
+
+def _band_masks(options: Options) -> list[str]:
+    corner = "from bottom_right" if options.bottom_right else "from top_left"
+    sides = {"left": options.left, "right": options.right}
+    window = " ".join(f"{side}({size})" for side, size in sides.items() if size is not None)
+    masks = [f"attn.mask.causal {corner}"] if options.causal else []
+    return [*masks, f"attn.mask.window {window} {corner}"] if window else masks
+
+
+def _join_values(types: dict[str, str]) -> str:
+    return ", ".join(f"%{name}" for name in types)
+
+
+def _join_types(types: dict[str, str]) -> str:
+    return ", ".join(types.values())
+
+
+def build_module(variant: Variant, schedules: str = "") -> str:
+    """A module with one attention op. `schedules` is the inside of `tile.schedules`."""
+    element = FLOAT_TYPES[variant.dtype]
+    keys, values = (f"tensor<?x?x?x{dim}x{element}>" for dim in (variant.qk_dim, variant.v_dim))
+    rows = "tensor<?x?x?xf32>"
+    operands = {"q": keys, "k": keys, "v": values}
+    results = {"out": values, "lse": rows}
+    others: dict[str, str] = {}
+
+    masks = _band_masks(variant.options)
+    for op, indices in (
+        ("segments", _index_types("segment_ids", variant.segment_ids, "?x?")),
+        ("offsets", _index_types("offsets", variant.offsets, "?")),
+    ):
+        if indices:
+            masks.append(f"attn.mask.{op} {_join_values(indices)} : {_join_types(indices)}")
+            others |= indices
+    definitions = {f"mask{number}": mask for number, mask in enumerate(masks)}
+    clauses = [f"group_size({variant.group_size})"]
+    if masks:
+        definitions["mask"] = f"attn.mask.and {_join_values(definitions)}"
+        clauses.append("mask(%mask)")
+    if variant.options.scale is not None:
+        clauses.append(f"scale({variant.options.scale:.17e})")
+
+    op, result_types = "attn.fwd", _join_types(results)
+    if variant.gradients:
+        wanted = zip(operands.items(), variant.gradients, strict=True)
+        gradients = {f"d{name}": type_ for (name, type_), keep in wanted if keep}
+        operands, results = operands | results | {"dout": values}, gradients
+        op, result_types = "attn.bwd", " ".join(f"{name}({t})" for name, t in results.items())
+        if variant.has_dlse:
+            others["dlse"] = rows
+            clauses.append(f"dlse(%dlse : {rows})")
+        if variant.deterministic:
+            clauses.append("deterministic")
+
+    attributes = f"attributes {{tile.schedules = {{{schedules}}}}} " if schedules else ""
+    parameters = ", ".join(f"%{name}: {type_}" for name, type_ in (operands | others).items())
+    lines = [
+        f"module {attributes}{{",
+        f"  func.func @attention({parameters}) -> ({_join_types(results)}) {{",
+        *(f"    %{name} = {mask}" for name, mask in definitions.items()),
+        f"    {_join_values(results)} = {op} {_join_values(operands)} {' '.join(clauses)}",
+        f'        : {_join_types(operands)} -> {result_types} loc("attention")',
+        f"    return {_join_values(results)} : {_join_types(results)}",
+        "  }",
+        "}\n",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,54 @@
+"""Finds a variant's program: in memory, else on disk, else by compiling it."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator
+
+from attn_mlir import _cache, _capi, _ir, _tuned
+from attn_mlir._capi import Device, Program
+from attn_mlir._ir import Variant
+
+_programs: dict[tuple[Variant, Device, str | None], Program] = {}
+# Not local to a thread, because autograd runs a GPU's backward on a thread of its own.
+_overriding_schedules = os.environ.get("ATTN_MLIR_SCHEDULES")
+
+
+@contextlib.contextmanager
+def override_schedules(schedules: str) -> Iterator[None]:
+    """Replaces default and tuned schedules in the whole process.
+
+    `schedules` is the inside of the `tile.schedules` dictionary, such as
+    "forward = #tile.schedule<rows = 64, columns = 64>". If empty, the defaults apply.
+    """
+    global _overriding_schedules
+    previous, _overriding_schedules = _overriding_schedules, schedules
+    try:
+        yield
+    finally:
+        _overriding_schedules = previous
+
+
+def forget() -> None:
+    """Makes later calls look for their programs on disk again."""
+    _programs.clear()
+
+
+def compile_kernel(variant: Variant, target: str, schedules: str = "") -> bytes:
+    source = _ir.build_module(variant, schedules)
+    key = "\0".join((_capi.build_id(), target, source))
+    return _cache.fetch(key, lambda: _capi.compile_source(source, target))
+
+
+def _load(variant: Variant, device: Device, schedules: str | None) -> Program:
+    if schedules is None and (tuned := _tuned.find(variant, device)):
+        try:
+            return _load(variant, device, tuned)
+        except ValueError as error:
+            warnings.warn(f"ignoring a schedule in {_tuned.path()}: {error}", stacklevel=1)
+    return Program(compile_kernel(variant, device.target, schedules or ""), device)
+
+
+def get_program(variant: Variant, device: Device) -> Program:
+    key = variant, device, _overriding_schedules
+    return _programs.get(key) or _programs.setdefault(key, _load(*key))

@@ -1,0 +1,210 @@
+"""The forward and backward programs as PyTorch operators.
+
+Both take `q, k, v`, four optional index tensors (segment ids and offsets, for queries and for
+keys) and the fields of `Options`.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attn_mlir import _capi, _ir, _kernels
+from attn_mlir._arguments import Options
+
+DTYPE_NAMES = {
+    dtype: name
+    for name in (*_ir.FLOAT_TYPES, *_ir.INTEGER_TYPES)
+    if (dtype := getattr(torch, name, None)) is not None
+}
+_TYPE_CODES = {getattr(torch, name): code for name, code in _capi.TYPE_CODES.items()}
+
+_INPUTS = ("q", "k", "v", "segment_ids", "kv_segment_ids", "offsets", "kv_offsets")
+_SHARED_SCHEMA = (
+    "Tensor q, Tensor k, Tensor v, Tensor? segment_ids, Tensor? kv_segment_ids, Tensor? offsets,"
+    " Tensor? kv_offsets, bool causal, int? left, int? right, bool bottom_right, float? scale,"
+    " bool deterministic"
+)
+_TENSORS, _OPTIONS, _SHARED = slice(0, 7), slice(7, 12), slice(0, 13)
+_OFFSETS = slice(5, 7)
+
+
+def _describe(tensor: Tensor) -> _capi.Buffer:
+    return tensor.data_ptr(), _TYPE_CODES.get(tensor.dtype, -1), tensor.shape, tensor.stride()
+
+
+def _type_names(first: Tensor | None, second: Tensor | None) -> tuple[str, ...]:
+    if first is None:
+        return ()
+    if second is None:
+        return (DTYPE_NAMES[first.dtype],)
+    return DTYPE_NAMES[first.dtype], DTYPE_NAMES[second.dtype]
+
+
+def variant_of(arguments: Sequence[Any], *backward: Any) -> _ir.Variant:
+    """`backward` holds the last fields of `Variant`."""
+    q, _, v, segment_ids, kv_segment_ids, offsets, kv_offsets = arguments[_TENSORS]
+    return _ir.Variant(
+        DTYPE_NAMES[q.dtype],
+        *_ir.static_sizes(q.shape, v.shape),
+        Options(*arguments[_OPTIONS]),
+        _type_names(segment_ids, kv_segment_ids),
+        _type_names(offsets, kv_offsets),
+        *backward,
+    )
+
+
+def _run(variant: _ir.Variant, arguments: Sequence[Any], **operands: Tensor | None) -> None:
+    operands.update(zip(_INPUTS, arguments, strict=False))
+    device = arguments[0].device
+    for name, tensor in operands.items():
+        if tensor is not None and tensor.device != device:
+            raise ValueError(f"{name} is on {tensor.device}, but must be on q's device, {device}")
+    # The caching allocator reuses a block only on the stream that it was made for, so the
+    # workspace may be dropped as soon as the work is enqueued.
+    allocate = partial(torch.empty, dtype=torch.uint8, device=device)
+    if device.type == "cpu":
+        program = _kernels.get_program(variant, _capi.CPU)
+        program.run(operands, _describe, allocate, threads=torch.get_num_threads())
+    else:
+        program = _kernels.get_program(variant, _capi.gpu(device.index))
+        stream = torch._C._cuda_getCurrentRawStream(device.index)
+        program.run(operands, _describe, allocate, stream=stream)
+
+
+def _allocate_results(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    batch, length, heads, _dim = q.shape
+    out = q.new_empty((batch, length, heads, v.shape[3]))
+    return out, q.new_empty((batch, heads, length), dtype=torch.float32)
+
+
+def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
+    out, lse = _allocate_results(*arguments)
+    _run(variant_of(arguments), arguments, out=out, lse=lse)
+    return out, lse
+
+
+def _allocate_gradients(*arguments: Any) -> tuple[Tensor, ...]:
+    """An operator's results cannot be optional, so those not wanted are empty."""
+    pairs = zip(arguments[:3], arguments[-1], strict=True)
+    return tuple(t.new_empty(t.shape if wanted else (0,)) for t, wanted in pairs)
+
+
+def _backward(*arguments: Any) -> tuple[Tensor, ...]:
+    *_, deterministic, out, lse, dout, dlse, wanted = arguments
+    deterministic = deterministic or torch.are_deterministic_algorithms_enabled()
+    dq, dk, dv = _allocate_gradients(*arguments)
+    variant = variant_of(arguments, tuple(wanted), dlse is not None, deterministic)
+    _run(variant, arguments, out=out, lse=lse, dout=dout, dlse=dlse, dq=dq, dk=dk, dv=dv)
+    return dq, dk, dv
+
+
+def _define(name: str, function: Callable[..., Any], schema: str) -> torch.library.CustomOpDef:
+    devices = ("cpu", "cuda")
+    return torch.library.custom_op(
+        name, function, mutates_args=(), device_types=devices, schema=schema
+    )
+
+
+forward_op = _define(
+    "attn_mlir::attention_forward", _forward, f"({_SHARED_SCHEMA}) -> (Tensor, Tensor)"
+)
+backward_op = _define(
+    "attn_mlir::attention_backward",
+    _backward,
+    f"({_SHARED_SCHEMA}, Tensor out, Tensor lse, Tensor dout, Tensor? dlse, bool[] wanted)"
+    " -> (Tensor, Tensor, Tensor)",
+)
+forward_op.register_fake(_allocate_results)
+backward_op.register_fake(_allocate_gradients)
+
+
+class _Forward(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return forward_op(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs[_TENSORS], *output)
+        ctx.constants = inputs[_TENSORS.stop :]
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+        *tensors, out, lse = ctx.saved_tensors
+        dout, dlse = grads
+        if dout is None:
+            dout = torch.zeros_like(out)
+        wanted = list(ctx.needs_input_grad[:3])
+        run = _Backward.apply if _is_transformed() else backward_op
+        results = run(*tensors, *ctx.constants, out, lse, dout, dlse, wanted)
+        gradients = [grad if keep else None for grad, keep in zip(results, wanted, strict=True)]
+        return *gradients, *[None] * (_SHARED.stop - len(gradients))
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise NotImplementedError("attn_mlir's attention has no forward-mode derivative")
+
+
+class _Backward(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return backward_op(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        raise NotImplementedError("attn_mlir's attention has no second derivative")
+
+    jvp = backward
+
+
+def _is_transformed() -> bool:
+    """An operator's own formula is refused by `torch.func`, and skipped by forward mode."""
+    return not torch.compiler.is_compiling() and (
+        torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
+    run = _Forward.apply if _is_transformed() else torch.ops.attn_mlir.attention_forward.default
+    results: tuple[Tensor, Tensor] = run(*arguments)
+    return results
+
+
+def _map_op(
+    op: Callable[..., Sequence[Tensor]], info: Any, dims: Sequence[Any], *arguments: Any
+) -> tuple[tuple[Tensor, ...], tuple[int | None, ...]]:
+    """The rule of `vmap`: the mapped dimension joins the batch."""
+    count = info.batch_size
+
+    def mapped_first(tensor: Tensor, dim: int | None) -> Tensor:
+        return tensor.expand(count, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+
+    pairs = zip(arguments, dims, strict=True)
+    mapped = [mapped_first(a, dim) if isinstance(a, Tensor) else a for a, dim in pairs]
+    if any(dim is not None for dim in dims[_OFFSETS]):
+        # A whole batch shares its offsets, so different ones need separate calls.
+        calls = [op(*(a[n] if isinstance(a, Tensor) else a for a in mapped)) for n in range(count)]
+        results = tuple(torch.stack(column) for column in zip(*calls, strict=True))
+        return results, (0,) * len(results)
+    folded = [a.flatten(0, 1) if isinstance(a, Tensor) else a for a in mapped]
+    folded[_OFFSETS] = arguments[_OFFSETS]
+    sizes = mapped[0].shape[:2]
+    results = tuple(r.unflatten(0, sizes) if r.dim() > 1 else r for r in op(*folded))
+    return results, tuple(0 if r.dim() > 1 else None for r in results)
+
+
+for _op, _function in ((forward_op, _Forward), (backward_op, _Backward)):
+    _op.register_autograd(_function.backward, setup_context=_function.setup_context)
+    _op.register_vmap(partial(_map_op, _op))

@@ -1,0 +1,49 @@
+"""The schedules that the tuner found best, kept beside the kernel cache."""
+
+import json
+from pathlib import Path
+
+from attn_mlir import __version__, _cache
+from attn_mlir._capi import Device
+from attn_mlir._ir import Variant
+
+# A schedule's fields are private to a release, so each release has its own file.
+_FILE_NAME = f"schedules-{__version__}.json"
+_FORMAT_VERSION = 1
+
+
+def path() -> Path:
+    return _cache.directory() / _FILE_NAME
+
+
+def _key(variant: Variant, device: Device) -> str:
+    """Leaves out what has no bearing on the best schedule."""
+    general = variant._replace(
+        options=variant.options._replace(scale=None, bottom_right=False),
+        segment_ids=("int32",) if variant.segment_ids or variant.offsets else (),
+        offsets=(),
+        has_dlse=False,
+    )
+    return f"{device.name}: {json.dumps(general)}"
+
+
+def _load() -> dict[str, str]:
+    try:
+        document = json.loads(_cache.read(_FILE_NAME))
+        return dict(document["schedules"]) if document["version"] == _FORMAT_VERSION else {}
+    except (OSError, ValueError, TypeError, KeyError):
+        return {}
+
+
+def find(variant: Variant, device: Device) -> str | None:
+    return _load().get(_key(variant, device))
+
+
+def save(variant: Variant, device: Device, schedules: str | None) -> None:
+    """With None, the compiler's defaults apply again."""
+    entries = _load()
+    entries.pop(_key(variant, device), None)
+    if schedules is not None:
+        entries[_key(variant, device)] = schedules
+    document = {"version": _FORMAT_VERSION, "schedules": entries}
+    _cache.write(_FILE_NAME, json.dumps(document, indent=1).encode())

@@ -1,0 +1,1 @@
+"""The benchmark, run as `python -m attn_mlir.bench`. Its modules are private."""
