@@ -1,3 +1,4 @@
 attn_compiler_sources(
+  Schedules.cpp
   Target.cpp
 )

@@ -160,4 +160,21 @@ def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tile_AtomicAddOp : Tile_Op<"atomic_add"> {
+  let summary = "One thread's addition of a short, aligned vector to memory";
+  let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$value,
+                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$buffer,
+                       Variadic<Index>:$indices);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` $indices `]` attr-dict
+    `:` type($value) `,` type($buffer)
+  }];
+}
+
+def Tile_SharedMemoryOp : Tile_Op<"shared_memory", [Pure]> {
+  let summary = "The block's on-chip memory, aligned to 1024 bytes";
+  let results = (outs MemRefRankOf<[I8], [1]>:$memory);
+  let assemblyFormat = "attr-dict `:` type($memory)";
+}
+
 #endif // ATTN_DIALECT_TILE_IR_SCHEDULEOPS_TD

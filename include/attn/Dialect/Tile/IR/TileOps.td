@@ -57,7 +57,7 @@ def Tile_AccumulateOp : Tile_Op<"accumulate"> {
     The last two dimensions of `sums` have the tile's shape, and `indices`,
     which must be in bounds, choose among the others. Additions are atomic and
     unordered. The target orders the elements within each sum as it likes, so
-    only `tile.collect` can read one.
+    only `tile.collect`, under a schedule with as many groups, can read one.
   }];
   let arguments = (ins FixedVectorOfRankAndType<[2], [F32]>:$tile,
                        Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$sums,

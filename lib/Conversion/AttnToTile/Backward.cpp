@@ -1,0 +1,246 @@
+//===- Backward.cpp - The gradients of attention --------------------------===//
+//
+// With weights P = exp(S - lse) and the row term D = rowsum(dO * O) - dlse:
+//
+//   dV = P^T dO      dS = P * (dO V^T - D)      dK = dS^T Q      dQ = dS K
+//
+// A sweep sums its resident axis's gradients in registers. A sweep that holds
+// keys can also add its share of dQ to sums in memory, which makes five
+// products in all. Where that is not possible, or the order of additions must
+// be fixed, dQ gets a sweep of its own, for two products more.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Sweep.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::attn;
+using tile::ScheduleAttr;
+
+namespace {
+class Backward {
+public:
+  Backward(const ImplicitLocOpBuilder &builder, const Problem &problem);
+
+  LogicalResult build();
+
+private:
+  /// What one axis brings to a step: q and dO, or k and v.
+  struct Operands {
+    Value score, value;
+  };
+  struct Weights {
+    /// P and dS, rounded to the operands' type; dS only if it was asked for.
+    Value values, grads;
+  };
+
+  void prepare(ScheduleAttr schedule);
+  void sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad);
+  void finish(ScheduleAttr schedule, Value sums, int64_t packedHeads);
+  void sweepQueries(ScheduleAttr schedule);
+
+  Weights recompute(Sweep &sweep, const Operands &resident,
+                    const Operands &streamed, int64_t keyDim,
+                    function_ref<Value(Value)> getRowTerm, bool wantsGrads);
+
+  TileBuilder b;
+  const Problem &problem;
+  /// Heads-first views; null for gradients that are not wanted.
+  Value q, k, v, out, outGrad, qGrad, kGrad, vGrad;
+  /// [batch, head, token]: -lse in base 2, and D.
+  Value shifts, rowTerms;
+};
+} // namespace
+
+Backward::Backward(const ImplicitLocOpBuilder &builder, const Problem &problem)
+    : b(builder), problem(problem) {
+  auto view = [&](Value buffer) {
+    return buffer ? b.headsFirst(buffer) : Value();
+  };
+  q = view(problem.q);
+  k = view(problem.k);
+  v = view(problem.v);
+  out = view(problem.out);
+  outGrad = view(problem.outGrad);
+  qGrad = view(problem.qGrad);
+  kGrad = view(problem.kGrad);
+  vGrad = view(problem.vGrad);
+}
+
+LogicalResult Backward::build() {
+  auto run = [&](StringRef kernel, function_ref<void(ScheduleAttr)> body) {
+    FailureOr<ScheduleAttr> schedule = getSchedule(b, problem, kernel);
+    if (succeeded(schedule))
+      body(*schedule);
+    return succeeded(schedule);
+  };
+  bool fusesQGrad = qGrad && (kGrad || vGrad) && !problem.deterministic &&
+                    problem.target->accumulatesAcrossItems;
+  bool built = run("prepare", [&](ScheduleAttr s) { prepare(s); });
+  if (built && (kGrad || vGrad))
+    built = run("backward", [&](ScheduleAttr s) { sweepKeys(s, fusesQGrad); });
+  if (built && qGrad && !fusesQGrad)
+    built = run("backward_q", [&](ScheduleAttr s) { sweepQueries(s); });
+  return success(built);
+}
+
+/// Launches `body` on each tile of a heads-first buffer.
+static void launchOnTiles(TileBuilder &b, StringRef kernel,
+                          ScheduleAttr schedule, Value buffer, int64_t heads,
+                          int64_t tokens,
+                          function_ref<void(const Rows &)> body) {
+  Expr across = b.dim(buffer, 1) / heads;
+  Expr down = b.dim(buffer, 2).ceilDiv(tokens);
+  Expr width = across.toI32(), height = down.toI32();
+  // Heads go fastest, since they usually are neighbours in memory.
+  b.launch(kernel, b.dim(buffer, 0) * down * across, schedule, [&](Expr item) {
+    Expr row = item / width;
+    body({row / height, item % width * heads, row % height * tokens, heads,
+          tokens});
+  });
+}
+
+void Backward::prepare(ScheduleAttr schedule) {
+  // Rows of 16 bytes' multiples suit copy engines.
+  Values sizes = {b.dim(q, 0), b.dim(q, 1), b.dim(q, 2).ceilDiv(4) * 4};
+  shifts = b.workspace(b.getF32Type(), sizes);
+  if (qGrad || kGrad)
+    rowTerms = b.workspace(b.getF32Type(), sizes);
+
+  auto body = [&](const Rows &rows) {
+    Expr lse = b.load(problem.lse, rows);
+    Expr isEmpty = lse.eq(-INFINITY);
+    b.store(isEmpty.select(0, lse * -std::numbers::log2e), shifts, rows);
+    if (!rowTerms)
+      return;
+    auto load = [&](Value buffer) {
+      return b.load(buffer, rows, getPaddedDepth(v, schedule))
+          .to(b.getF32Type());
+    };
+    Expr outTile = load(out);
+    Expr term = b.reduceRows(vector::CombiningKind::ADD,
+                             outTile * load(outGrad), lse.like(0));
+    if (problem.lseGrad)
+      term = term - b.load(problem.lseGrad, rows);
+    b.store(isEmpty.select(0, term), rowTerms, rows);
+  };
+  launchOnTiles(b, "prepare", schedule, q, 1, schedule.getRows(), body);
+}
+
+/// `getRowTerm` gives the step's part of `shifts` or `rowTerms`, which is then
+/// repeated along `keyDim`.
+Backward::Weights Backward::recompute(Sweep &sweep, const Operands &resident,
+                                      const Operands &streamed, int64_t keyDim,
+                                      function_ref<Value(Value)> getRowTerm,
+                                      bool wantsGrads) {
+  Expr products = b.product(resident.score, streamed.score, Transposed::Rhs);
+  Expr weightGrads;
+  if (wantsGrads)
+    weightGrads = b.product(resident.value, streamed.value, Transposed::Rhs);
+  auto spread = [&](Value table) {
+    return b.broadcast(getRowTerm(table), keyDim, products);
+  };
+
+  Expr shift = spread(shifts);
+  Expr weights =
+      b.exp2(b.fma(sweep.getScores(products),
+                   sweep.getPendingScale() * std::numbers::log2e, shift));
+  Type element = getElementTypeOrSelf(q);
+  Value grads;
+  if (wantsGrads)
+    grads = (weights * (weightGrads - spread(rowTerms))).to(element);
+  return {weights.to(element), grads};
+}
+
+void Backward::sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad) {
+  Sweep sweep(b, problem, Axis::Keys, schedule);
+  int64_t qkDepth = getPaddedDepth(q, schedule);
+  int64_t vDepth = getPaddedDepth(v, schedule);
+  int64_t heads = sweep.getHeadsPerQueryTile();
+  int64_t tokens = schedule.getColumns() / heads;
+  Value sums;
+  if (accumulatesQGrad)
+    sums = b.workspace(
+        b.getF32Type(),
+        {b.dim(q, 0), b.dim(q, 1) / heads, b.dim(q, 2).ceilDiv(tokens),
+         Expr::index(b, schedule.getColumns()), Expr::index(b, qkDepth)},
+        /*zeroed=*/true);
+
+  sweep.launch("backward", [&](const Rows &keys) {
+    Operands resident{b.load(k, keys, qkDepth), b.load(v, keys, vDepth)};
+    auto addQueries = [&](const Rows &queries, ValueRange grads) {
+      Operands streamed{b.load(q, queries, qkDepth),
+                        b.load(outGrad, queries, vDepth)};
+      Weights weights = recompute(
+          sweep, resident, streamed, /*keyDim=*/0,
+          [&](Value table) { return b.load(table, queries); }, kGrad || sums);
+      Values next(grads);
+      if (vGrad)
+        next[0] = b.product(weights.values, streamed.value, Transposed::None,
+                            grads[0]);
+      if (kGrad)
+        next[1] = b.product(weights.grads, streamed.score, Transposed::None,
+                            grads[1]);
+      if (sums)
+        tile::AccumulateOp::create(
+            b, b.product(weights.grads, resident.score, Transposed::Lhs), sums,
+            ValueRange{queries.batch, queries.head / heads,
+                       queries.token / tokens});
+      return next;
+    };
+    Values grads = sweep.loop({b.filled({keys.size(), vDepth}, 0),
+                               b.filled({keys.size(), qkDepth}, 0)},
+                              addQueries);
+    if (vGrad)
+      b.store(b(grads[0]), vGrad, keys);
+    if (kGrad)
+      b.store(b(grads[1]) * problem.scale, kGrad, keys);
+  });
+  if (sums)
+    finish(schedule, sums, heads);
+}
+
+void Backward::finish(ScheduleAttr schedule, Value sums, int64_t packedHeads) {
+  auto type = VectorType::get(
+      cast<MemRefType>(sums.getType()).getShape().take_back(2), b.getF32Type());
+  auto body = [&](const Rows &rows) {
+    Expr sum =
+        b(tile::CollectOp::create(b, type, sums,
+                                  ValueRange{rows.batch, rows.head / rows.heads,
+                                             rows.token / rows.tokens}));
+    b.store(sum * problem.scale, qGrad, rows);
+  };
+  launchOnTiles(b, "finish", schedule, qGrad, packedHeads,
+                schedule.getColumns() / packedHeads, body);
+}
+
+void Backward::sweepQueries(ScheduleAttr schedule) {
+  Sweep sweep(b, problem, Axis::Queries, schedule);
+  int64_t qkDepth = getPaddedDepth(q, schedule);
+  int64_t vDepth = getPaddedDepth(v, schedule);
+  sweep.launch("backward_q", [&](const Rows &queries) {
+    Operands resident{b.load(q, queries, qkDepth),
+                      b.load(outGrad, queries, vDepth)};
+    Value shift = b.load(shifts, queries), rowTerm = b.load(rowTerms, queries);
+    auto addKeys = [&](const Rows &keys, ValueRange grad) -> Values {
+      Operands streamed{b.load(k, keys, qkDepth), b.load(v, keys, vDepth)};
+      Weights weights = recompute(
+          sweep, resident, streamed, /*keyDim=*/1,
+          [&](Value table) { return table == shifts ? shift : rowTerm; },
+          /*wantsGrads=*/true);
+      return {
+          b.product(weights.grads, streamed.score, Transposed::None, grad[0])};
+    };
+    Values grad = sweep.loop(b.filled({queries.size(), qkDepth}, 0), addKeys);
+    b.store(b(grad[0]) * problem.scale, qGrad, queries);
+  });
+}
+
+LogicalResult mlir::attn::buildBackward(ImplicitLocOpBuilder &b,
+                                        const Problem &problem) {
+  return Backward(b, problem).build();
+}

@@ -1,0 +1,9 @@
+attn_compiler_sources(
+  Backward.cpp
+  Forward.cpp
+  Intervals.cpp
+  SegmentIndex.cpp
+  Sweep.cpp
+  TileBuilder.cpp
+  WorkList.cpp
+)

@@ -1,0 +1,77 @@
+//===- Intervals.h - Masks as one interval for each token -------*- C++ -*-===//
+//
+// Every built-in mask lets a query see one interval of keys, and a key be seen
+// by one interval of queries. The exception is a segment id that recurs: its
+// interval is a hull, inside which ids must still be compared.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_INTERVALS_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_INTERVALS_H
+
+#include "Problem.h"
+#include "TileBuilder.h"
+
+namespace mlir::attn {
+
+enum class Axis : uint8_t { Queries, Keys };
+
+/// What the masks know about one axis.
+struct Side {
+  /// An i32.
+  Expr length;
+  Value segments, offsets;
+};
+
+/// Half-open, of i32 scalars or tiles. Empty if `end <= begin`.
+struct Interval {
+  Expr begin, end;
+
+  Interval intersect(const Interval &other) const {
+    return {begin.max(other.begin), end.min(other.end)};
+  }
+};
+
+/// The intervals of the other axis that the tokens of one axis meet.
+class Intervals {
+public:
+  /// Launches the kernels that tabulate them, if the masks depend on data.
+  Intervals(TileBuilder &b, const Problem &problem, Axis axis);
+
+  const Side &getOwnSide() const { return own; }
+  const Side &getOtherSide() const { return other; }
+
+  /// Without a table, intervals are a formula whose bounds never fall as the
+  /// token grows.
+  bool isTabulated() const { return static_cast<bool>(begins); }
+  /// Whether later tokens tend to have the longer intervals.
+  bool growsWithToken() const { return highest && !lowest; }
+
+  /// The interval of a token, which must exist if there is a table.
+  Interval get(Expr batch, Expr token) const;
+  /// The interval of each row of a tile; empty for rows past the end.
+  Interval get(const Rows &rows) const;
+
+  /// From the table: a bound on the intervals of all tokens of this token's
+  /// segment, and whether this token's interval is only a hull.
+  std::pair<Expr, Expr> getSegmentTraits(Expr batch, Expr token) const;
+
+private:
+  Interval applyBand(const Interval &interval, Expr diagonal) const;
+  Interval applyFormula(Expr token) const;
+  Expr getDiagonal(Expr token, const Interval &ownSegment,
+                   const Interval &otherSegment) const;
+  void tabulate(Expr batches);
+
+  TileBuilder &b;
+  Side own, other;
+  bool fromEnd;
+  /// A token meets `diagonal + lowest` up to `diagonal + highest`. Either may
+  /// be null.
+  Expr lowest, highest;
+  Value begins, ends, traits;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_INTERVALS_H

@@ -1,0 +1,67 @@
+//===- SegmentIndex.cpp - Where each segment id lies ----------------------===//
+
+#include "SegmentIndex.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using arith::AtomicRMWKind;
+
+SegmentIndex::SegmentIndex(TileBuilder &b, Value ids) : b(b), ids(ids) {
+  Expr batches = b.dim(ids, 0), tokens = b.dim(ids, 1);
+  // More slots than ids, so that every probe ends.
+  Expr slots = tokens + tokens / 4 + 1;
+  length = tokens.toI32();
+  capacity = slots.toI32();
+  table =
+      b.workspace(b.getI32Type(), {batches, slots, Expr::index(b, NumFields)},
+                  /*zeroed=*/true);
+  b.launch("segments", batches * tokens, {},
+           [&](Expr item) { insert(item / length, item % length); });
+}
+
+Expr SegmentIndex::probe(Expr batch, Expr id,
+                         function_ref<Expr(Expr)> getOwner) const {
+  constexpr auto kGoldenRatio = static_cast<int32_t>(0x9E3779B1);
+  Expr wide = id.to(b.getI64Type());
+  Expr hash = ((wide ^ (wide >> 32)).toI32() * kGoldenRatio) >> 1;
+  auto holdsAnother = [&](ValueRange slot) {
+    Expr owner = getOwner(b(slot[0]));
+    auto compare = [&]() -> Values {
+      return {b.read(ids, {batch, owner - 1}).to(b.getI64Type()).ne(wide)};
+    };
+    return buildIf(b, owner.ne(0), compare, Expr(b, b.getI1Type(), 0))[0];
+  };
+  auto advance = [&](ValueRange slot) -> Values {
+    return {(b(slot[0]) + 1) % capacity};
+  };
+  return b(buildWhile(b, hash % capacity, holdsAnother, advance)[0]);
+}
+
+void SegmentIndex::insert(Expr batch, Expr token) const {
+  Expr id = b.read(ids, {batch, token});
+  Expr last = length - 1;
+  Expr opensRun = token.eq(0) | b.read(ids, {batch, (token - 1).max(0)}).ne(id);
+  Expr closesRun =
+      token.eq(last) | b.read(ids, {batch, (token + 1).min(last)}).ne(id);
+  buildWhen(b, (id >= 0) & (opensRun | closesRun), [&] {
+    Expr slot = probe(batch, id, [&](Expr slot) {
+      return b.claim(token + 1, table, {batch, slot, b.i32(OwnerPlusOne)});
+    });
+    auto update = [&](AtomicRMWKind kind, Value value, Field field) {
+      b.update(kind, value, table, {batch, slot, b.i32(field)});
+    };
+    update(AtomicRMWKind::maxs, length - token, LengthMinusBegin);
+    update(AtomicRMWKind::maxs, token + 1, End);
+    update(AtomicRMWKind::addi, opensRun.select(b.i32(1), 0), Runs);
+  });
+}
+
+SegmentIndex::Entry SegmentIndex::find(Expr batch, Expr id) const {
+  auto read = [&](Expr slot, Field field) {
+    return b.read(table, {batch, slot, b.i32(field)});
+  };
+  Expr slot =
+      probe(batch, id, [&](Expr slot) { return read(slot, OwnerPlusOne); });
+  return {length - read(slot, LengthMinusBegin), read(slot, End),
+          read(slot, Runs)};
+}

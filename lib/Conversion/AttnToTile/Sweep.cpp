@@ -1,0 +1,172 @@
+//===- Sweep.cpp - The loop nest of an attention kernel -------------------===//
+
+#include "Sweep.h"
+
+#include "attn/Target/Schedules.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::attn;
+using tile::ScheduleAttr;
+
+static int64_t getDepth(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape().back();
+}
+
+FailureOr<ScheduleAttr> mlir::attn::getSchedule(TileBuilder &b,
+                                                const Problem &problem,
+                                                StringRef kernel) {
+  if (Attribute given =
+          problem.schedules ? problem.schedules.get(kernel) : Attribute()) {
+    if (auto schedule = dyn_cast<ScheduleAttr>(given))
+      return schedule;
+    return b.emitError("the schedule for '")
+           << kernel << "' must be a #tile.schedule, but is " << given;
+  }
+  KernelTraits traits{kernel,
+                      std::max(getDepth(problem.q), getDepth(problem.v)),
+                      problem.querySegments || problem.queryOffsets};
+  if (ScheduleAttr schedule =
+          getDefaultSchedule(b.getContext(), *problem.target, traits))
+    return schedule;
+  return b.emitError("target ")
+         << problem.target->name << " has no schedule for '" << kernel
+         << "' at head size " << traits.depth;
+}
+
+int64_t mlir::attn::getPaddedDepth(Value tensor, ScheduleAttr schedule) {
+  int64_t multiple = schedule.getDepthMultiple();
+  return llvm::divideCeilSigned(getDepth(tensor), multiple) * multiple;
+}
+
+/// Each head keeps a multiple of 16 rows, the unit of matrix instructions.
+static int64_t countPackedHeads(const Problem &problem, Axis resident,
+                                ScheduleAttr schedule) {
+  int64_t rows =
+      resident == Axis::Queries ? schedule.getRows() : schedule.getColumns();
+  return std::gcd(problem.groupSize, rows / 16);
+}
+
+Sweep::Sweep(TileBuilder &b, const Problem &problem, Axis resident,
+             ScheduleAttr schedule)
+    : b(b), problem(problem), axis(resident), schedule(schedule),
+      packedHeads(countPackedHeads(problem, resident, schedule)),
+      tilesPerGroup(
+          (b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1) / packedHeads)
+              .toI32()),
+      intervals(b, problem, resident), workList(b, intervals, getWorkShape()) {}
+
+WorkList::Shape Sweep::getWorkShape() const {
+  int64_t rowBytes = (getDepth(problem.q) + getDepth(problem.v)) *
+                     getElementTypeOrSelf(problem.q).getIntOrFloatBitWidth() /
+                     8;
+  Expr headBytes = intervals.getOtherSide().length.toIndex() * rowBytes;
+  Expr fitting = headBytes.like(schedule.getSetKib() * 1024) / headBytes.max(1);
+  Expr batches = b.dim(problem.q, 0), tiles = tilesPerGroup.toIndex().max(1);
+  constexpr int64_t kMostHeads = 1 << 30;
+  if (axis == Axis::Queries)
+    return {batches, b.dim(problem.q, 2) / packedHeads,
+            (fitting.max(1) * tiles).min(kMostHeads),
+            schedule.getRows() / packedHeads};
+  return {batches, b.dim(problem.k, 2),
+          (fitting / (tiles * packedHeads)).clamp(1, kMostHeads),
+          schedule.getRows()};
+}
+
+void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body) {
+  b.launch(kernel, workList.size(), schedule, [&](Expr position) {
+    item = workList[position];
+    int64_t heads = axis == Axis::Queries ? packedHeads : 1;
+    resident = {item.batch, item.head * heads, item.token, heads,
+                schedule.getRows() / heads};
+    // A table is read ahead, to hide its latency. A formula is applied where it
+    // is needed, to save registers.
+    if (intervals.isTabulated())
+      rowIntervals = intervals.get(resident);
+    body(resident);
+  });
+}
+
+Values Sweep::loop(ValueRange state,
+                   function_ref<Values(const Rows &, ValueRange)> body) {
+  bool streamsQueries = axis == Axis::Keys;
+  int64_t heads = streamsQueries ? packedHeads : 1;
+  int64_t tokens = schedule.getColumns() / heads;
+
+  // Keys start right at the range. Query tiles keep to a grid, since items
+  // share their sums.
+  Expr begin = item.range.begin;
+  if (streamsQueries)
+    begin = begin / tokens * tokens;
+  Expr steps = (item.range.end - begin).ceilDiv(tokens);
+  Expr first = begin, last = begin + (steps - 1) * tokens;
+  if (schedule.getReverse())
+    std::swap(first, last);
+  int64_t stride = schedule.getReverse() ? -tokens : tokens;
+
+  auto step = [&](Expr head, Expr token, ValueRange carried) {
+    streamed = {item.batch, head, token, heads, tokens};
+    return body(streamed, carried);
+  };
+  if (!streamsQueries) {
+    Expr head = item.head / tilesPerGroup;
+    return buildFor(b, steps, state, [&](Expr i, ValueRange carried) {
+      return step(head, first + i * stride, carried);
+    });
+  }
+
+  // One loop takes all the query heads of a KV head, so that their gradients
+  // meet in registers.
+  Values all(state);
+  all.append({item.head * tilesPerGroup * heads, first});
+  Values results =
+      buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
+        Expr head = b(carried[state.size()]), token = b(carried.back());
+        Values next = step(head, token, carried.drop_back(2));
+        Expr wraps = token.eq(last);
+        next.append({wraps.select(head + heads, head),
+                     wraps.select(first, token + stride)});
+        return next;
+      });
+  results.pop_back_n(2);
+  return results;
+}
+
+double Sweep::getPendingScale() const {
+  // Far from 1, the factor itself could overflow or vanish.
+  return problem.scale > 0x1p-60 && problem.scale < 0x1p60 ? problem.scale : 1;
+}
+
+Expr Sweep::hideOtherSegments(Expr scores) {
+  Expr own = b.load(intervals.getOwnSide().segments, resident);
+  Expr other = b.load(intervals.getOtherSide().segments, streamed);
+  Type wider = b.getIntegerType(
+      std::max(getElementTypeOrSelf(own).getIntOrFloatBitWidth(),
+               getElementTypeOrSelf(other).getIntOrFloatBitWidth()));
+  Expr differ = b.broadcast(own.to(wider), 1, scores)
+                    .ne(b.broadcast(other.to(wider), 0, scores));
+  return differ.select(-INFINITY, scores);
+}
+
+Expr Sweep::getScores(Expr products) {
+  Expr scores =
+      getPendingScale() == problem.scale ? products : products * problem.scale;
+  Expr isEdge = (streamed.token < item.interior.begin) |
+                (streamed.token + streamed.tokens > item.interior.end);
+  auto mask = [&]() -> Values {
+    auto [begin, end] =
+        intervals.isTabulated() ? rowIntervals : intervals.get(resident);
+    Expr visible = b(tile::InRangeOp::create(
+        b, cast<VectorType>(scores.getType()).clone(b.getI1Type()),
+        begin - streamed.token, end - streamed.token, streamed.tokens));
+    Expr masked = visible.select(scores, scores.like(-INFINITY));
+    if (!intervals.getOwnSide().segments)
+      return {masked};
+    return buildIf(
+        b, item.comparesIds.ne(0),
+        [&]() -> Values { return {hideOtherSegments(masked)}; }, masked);
+  };
+  return b(buildIf(b, isEdge, mask, scores)[0]);
+}

@@ -1,0 +1,69 @@
+//===- Sweep.h - The loop nest of an attention kernel -----------*- C++ -*-===//
+//
+// Forward and backward kernels have one shape. A work item holds a tile of one
+// axis, the resident one, and steps over those tiles of the other axis that the
+// masks let it meet. Scores are [resident, streamed], whichever axis that is.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
+
+#include "WorkList.h"
+
+namespace mlir::attn {
+
+/// The problem's schedule for a kernel, or the target's default. Reports a
+/// missing one.
+FailureOr<tile::ScheduleAttr>
+getSchedule(TileBuilder &b, const Problem &problem, StringRef kernel);
+
+/// The last size of `tensor`, padded as the schedule asks.
+int64_t getPaddedDepth(Value tensor, tile::ScheduleAttr schedule);
+
+class Sweep {
+public:
+  /// Launches the planner's kernels, where the masks need them.
+  Sweep(TileBuilder &b, const Problem &problem, Axis resident,
+        tile::ScheduleAttr schedule);
+
+  /// Query heads that share a KV head share a tile too, which then spans fewer
+  /// tokens and so follows the masks more closely.
+  int64_t getHeadsPerQueryTile() const { return packedHeads; }
+
+  /// Launches `body` on the resident rows of each work item.
+  void launch(StringRef kernel, function_ref<void(const Rows &)> body);
+
+  /// Within launch: loops over the item's streamed tiles, carrying `state`.
+  Values loop(ValueRange state,
+              function_ref<Values(const Rows &, ValueRange)> body);
+
+  /// Within loop: takes the step's products q.k to its scores, with -inf for
+  /// hidden pairs. The scores still lack the factor getPendingScale.
+  Expr getScores(Expr products);
+  /// Positive, so that it commutes with a maximum and folds into exp2.
+  double getPendingScale() const;
+
+private:
+  WorkList::Shape getWorkShape() const;
+  Expr hideOtherSegments(Expr scores);
+
+  TileBuilder &b;
+  const Problem &problem;
+  Axis axis;
+  tile::ScheduleAttr schedule;
+  int64_t packedHeads;
+  /// Query tiles side by side in one KV head.
+  Expr tilesPerGroup;
+  Intervals intervals;
+  WorkList workList;
+
+  // The item and the step being built.
+  WorkItem item;
+  Rows resident{}, streamed{};
+  Interval rowIntervals;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H

@@ -1,0 +1,152 @@
+//===- TileBuilder.cpp - Shorthands for tile IR ---------------------------===//
+
+#include "TileBuilder.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+Expr TileBuilder::filled(ArrayRef<int64_t> shape, double x) {
+  return {*this, VectorType::get(shape, getF32Type()), x};
+}
+
+Expr TileBuilder::dim(Value buffer, int64_t dim) {
+  return {*this, createOrFold<memref::DimOp>(buffer, dim)};
+}
+
+Value TileBuilder::headsFirst(Value buffer) {
+  AffineMap swap =
+      AffineMap::getPermutationMap(ArrayRef<unsigned>{0, 2, 1, 3}, context);
+  return memref::TransposeOp::create(*this, buffer, AffineMapAttr::get(swap));
+}
+
+Value TileBuilder::workspace(Type element, ValueRange sizes, bool zeroed) {
+  auto [shape, dynamicSizes] = decomposeMixedValues(getAsOpFoldResult(sizes));
+  return tile::WorkspaceOp::create(*this, MemRefType::get(shape, element),
+                                   dynamicSizes, zeroed);
+}
+
+void TileBuilder::launch(StringRef kernel, Expr items,
+                         tile::ScheduleAttr schedule,
+                         function_ref<void(Expr)> body) {
+  auto launch = tile::LaunchOp::create(*this, kernel, items.toI32(), schedule);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(launch.getBody());
+  body({*this, launch.getItem()});
+}
+
+Values TileBuilder::toIndices(ValueRange indices) {
+  return llvm::map_to_vector<6>(
+      indices, [&](Value i) -> Value { return Expr(*this, i).toIndex(); });
+}
+
+Expr TileBuilder::read(Value buffer, ValueRange indices) {
+  return {*this, memref::LoadOp::create(*this, buffer, toIndices(indices))};
+}
+
+void TileBuilder::write(Value value, Value buffer, ValueRange indices) {
+  memref::StoreOp::create(*this, value, buffer, toIndices(indices));
+}
+
+Expr TileBuilder::update(arith::AtomicRMWKind kind, Value value, Value buffer,
+                         ValueRange indices) {
+  return {*this, memref::AtomicRMWOp::create(*this, kind, value, buffer,
+                                             toIndices(indices))};
+}
+
+Expr TileBuilder::claim(Value value, Value buffer, ValueRange indices) {
+  auto unlessTaken = [&](Value held) {
+    return Expr(*this, held).eq(0).select(value, held);
+  };
+  auto atomic =
+      memref::GenericAtomicRMWOp::create(*this, buffer, toIndices(indices));
+  setInsertionPointToStart(&atomic.getAtomicBody().front());
+  memref::AtomicYieldOp::create(*this, unlessTaken(atomic.getCurrentValue()));
+  setInsertionPointAfter(atomic);
+  return unlessTaken(atomic);
+}
+
+namespace {
+struct Box {
+  Values indices;
+  SmallVector<int64_t> sizes;
+};
+} // namespace
+
+static Box getBox(TileBuilder &b, Value buffer, const Rows &rows,
+                  VectorType tile) {
+  if (cast<MemRefType>(buffer.getType()).getRank() == 2)
+    return {{rows.batch, rows.token}, {1, rows.tokens}};
+  Box box{{rows.batch, rows.head, rows.token}, {1, rows.heads, rows.tokens}};
+  if (tile.getRank() == 2) {
+    box.indices.push_back(b.i32(0));
+    box.sizes.push_back(tile.getDimSize(1));
+  }
+  return box;
+}
+
+static Expr loadTile(TileBuilder &b, Value buffer, const Rows &rows,
+                     ArrayRef<int64_t> shape) {
+  auto type = VectorType::get(shape, getElementTypeOrSelf(buffer));
+  Box box = getBox(b, buffer, rows, type);
+  return b(tile::LoadOp::create(b, type, buffer, box.indices, box.sizes));
+}
+
+Expr TileBuilder::load(Value buffer, const Rows &rows, int64_t depth) {
+  return loadTile(*this, buffer, rows, {rows.size(), depth});
+}
+
+Expr TileBuilder::load(Value buffer, const Rows &rows) {
+  return loadTile(*this, buffer, rows, rows.size());
+}
+
+void TileBuilder::store(Expr tile, Value buffer, const Rows &rows) {
+  Box box = getBox(*this, buffer, rows, cast<VectorType>(tile.getType()));
+  tile::StoreOp::create(*this, tile.to(getElementTypeOrSelf(buffer)), buffer,
+                        box.indices, box.sizes);
+}
+
+Expr TileBuilder::product(Value lhs, Value rhs, Transposed transposed,
+                          Value acc) {
+  bool flipLhs = transposed == Transposed::Lhs;
+  bool flipRhs = transposed == Transposed::Rhs;
+  if (!acc)
+    acc = filled({cast<VectorType>(lhs.getType()).getDimSize(flipLhs),
+                  cast<VectorType>(rhs.getType()).getDimSize(!flipRhs)},
+                 0);
+  AffineExpr m, n, k;
+  bindDims(context, m, n, k);
+  AffineExpr lhsDims[] = {flipLhs ? k : m, flipLhs ? m : k};
+  AffineExpr rhsDims[] = {flipRhs ? n : k, flipRhs ? k : n};
+  AffineExpr accDims[] = {m, n};
+  using enum vector::IteratorType;
+  return {*this,
+          vector::ContractionOp::create(
+              *this, lhs, rhs, acc,
+              ArrayRef<ArrayRef<AffineExpr>>{lhsDims, rhsDims, accDims},
+              ArrayRef<vector::IteratorType>{parallel, parallel, reduction})};
+}
+
+Expr TileBuilder::reduceRows(vector::CombiningKind kind, Value tile,
+                             Value acc) {
+  return {*this, vector::MultiDimReductionOp::create(
+                     *this, tile, acc, ArrayRef<bool>{false, true}, kind)};
+}
+
+Expr TileBuilder::broadcast(Value source, int64_t along, Value like) {
+  Type type =
+      cast<VectorType>(like.getType()).clone(getElementTypeOrSelf(source));
+  return {*this, tile::BroadcastOp::create(*this, type, source, along)};
+}
+
+Expr TileBuilder::exp2(Value x) {
+  return {*this, math::Exp2Op::create(*this, x)};
+}
+
+Expr TileBuilder::fma(Expr x, double factor, Value addend) {
+  return {*this, math::FmaOp::create(*this, x, x.like(factor), addend)};
+}

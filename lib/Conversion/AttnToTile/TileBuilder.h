@@ -1,0 +1,80 @@
+//===- TileBuilder.h - Shorthands for tile IR -------------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_TILEBUILDER_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_TILEBUILDER_H
+
+#include "attn/Dialect/Tile/IR/TileDialect.h"
+#include "attn/Support/Expr.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::attn {
+
+/// Which operand of a product is transposed.
+enum class Transposed : uint8_t { None, Lhs, Rhs };
+
+/// The rows of a tile: `tokens` tokens of each of `heads` heads, head by head.
+struct Rows {
+  Expr batch, head, token;
+  int64_t heads, tokens;
+
+  int64_t size() const { return heads * tokens; }
+};
+
+class TileBuilder : public ImplicitLocOpBuilder {
+public:
+  explicit TileBuilder(const ImplicitLocOpBuilder &b)
+      : ImplicitLocOpBuilder(b) {}
+
+  Expr operator()(Value value) { return {*this, value}; }
+  Expr i32(int64_t n) { return Expr::i32(*this, n); }
+  /// An f32 tile filled with `x`.
+  Expr filled(ArrayRef<int64_t> shape, double x);
+
+  // In a program.
+
+  /// A size of a buffer, as an `index`.
+  Expr dim(Value buffer, int64_t dim);
+  /// Views [batch, token, head, depth] as [batch, head, token, depth].
+  Value headsFirst(Value buffer);
+  /// Sizes are `index` values; constant ones become part of the type.
+  Value workspace(Type element, ValueRange sizes, bool zeroed = false);
+  void launch(StringRef kernel, Expr items, tile::ScheduleAttr schedule,
+              function_ref<void(Expr)> body);
+
+  // In a kernel: scalars, at i32 indices.
+
+  Expr read(Value buffer, ValueRange indices);
+  void write(Value value, Value buffer, ValueRange indices);
+  /// Returns the old value.
+  Expr update(arith::AtomicRMWKind kind, Value value, Value buffer,
+              ValueRange indices);
+  /// Writes `value` if the element is zero, and returns what it then holds.
+  Expr claim(Value value, Value buffer, ValueRange indices);
+
+  // In a kernel: tiles.
+
+  /// Rows of a heads-first buffer, padded to `depth` columns.
+  Expr load(Value buffer, const Rows &rows, int64_t depth);
+  /// One element for each row, from [batch, head, token] or [batch, token].
+  Expr load(Value buffer, const Rows &rows);
+  /// The inverse of either load; converts to the buffer's element type.
+  void store(Expr tile, Value buffer, const Rows &rows);
+
+  /// `acc + lhs * rhs` in f32; a null `acc` is zero.
+  Expr product(Value lhs, Value rhs, Transposed transposed, Value acc = {});
+  /// Combines each row of `tile` into the matching element of `acc`.
+  Expr reduceRows(vector::CombiningKind kind, Value tile, Value acc);
+  /// Gives `source` the shape of `like`, repeating it along dimension `along`.
+  Expr broadcast(Value source, int64_t along, Value like);
+  Expr exp2(Value x);
+  /// `x * factor + addend`, rounded once.
+  Expr fma(Expr x, double factor, Value addend);
+
+private:
+  Values toIndices(ValueRange indices);
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_TILEBUILDER_H

@@ -1,0 +1,127 @@
+//===- WorkList.cpp - Work items and their order --------------------------===//
+//
+// Where intervals follow a formula, so does the order: longest first, within
+// sets of heads. Sorting over all heads would instead sweep every head's data
+// through the cache once for each length.
+//
+// Otherwise a kernel files each tile in a bin by the length of its segment, to
+// within a factor of two. A segment's tiles share a bin, and so stay together.
+//
+//===----------------------------------------------------------------------===//
+
+#include "WorkList.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+/// The first bin takes segments from 2^kLongestLog2 tokens up, and each later
+/// one those half as long.
+static constexpr int64_t kBins = 10, kLongestLog2 = 16;
+
+WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
+                   const Shape &shape)
+    : b(b), intervals(intervals), shape(shape),
+      tiles(intervals.getOwnSide().length.ceilDiv(shape.tokensPerTile)) {
+  if (!intervals.isTabulated())
+    return;
+  Expr bins = Expr::index(b, kBins), total = shape.batches * tiles.toIndex();
+  counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
+  records =
+      b.workspace(b.getI32Type(), {bins, total, Expr::index(b, NumFields)});
+  b.launch("work_list", total, {},
+           [&](Expr item) { file(item / tiles, getFirstToken(item % tiles)); });
+}
+
+WorkItem WorkList::operator[](Expr position) const {
+  return intervals.isTabulated() ? lookUp(position) : compute(position);
+}
+
+/// Where the tile starts that is likely to be the `rank`th longest.
+Expr WorkList::getFirstToken(Expr rank) const {
+  return (intervals.growsWithToken() ? tiles - 1 - rank : rank) *
+         shape.tokensPerTile;
+}
+
+static Interval zeroIfEmpty(const Interval &interval) {
+  Expr any = interval.begin < interval.end;
+  return {any.select(interval.begin, 0), any.select(interval.end, 0)};
+}
+
+WorkItem WorkList::compute(Expr position) const {
+  Expr heads = shape.heads.toI32(), allHeads = shape.batches.toI32() * heads;
+  Expr setSize = shape.headsPerSet.toI32().min(allHeads);
+  Expr setBegin = position / (setSize * tiles) * setSize;
+  Expr inSet = position - setBegin * tiles;
+  setSize = setSize.min(allHeads - setBegin);
+  Expr flatHead = setBegin + inSet % setSize;
+  Expr batch = flatHead / heads, token = getFirstToken(inSet / setSize);
+
+  Expr length = intervals.getOwnSide().length;
+  Expr end = token + shape.tokensPerTile;
+  Interval first = intervals.get(batch, token);
+  Interval last = intervals.get(batch, end.min(length) - 1);
+  return {batch,
+          flatHead % heads,
+          token,
+          zeroIfEmpty({first.begin, last.end}),
+          {last.begin, (end <= length).select(first.end, 0)},
+          b.i32(0)};
+}
+
+void WorkList::file(Expr batch, Expr first) const {
+  Expr length = intervals.getOwnSide().length;
+  Expr otherLength = intervals.getOtherSide().length, zero = b.i32(0);
+  Values summary =
+      buildFor(b, b.i32(shape.tokensPerTile),
+               {otherLength, zero, zero, otherLength, zero, zero},
+               [&](Expr i, ValueRange state) -> Values {
+                 Expr token = (first + i).min(length - 1);
+                 auto [begin, end] = intervals.get(batch, token);
+                 auto [extent, isHull] =
+                     intervals.getSegmentTraits(batch, token);
+                 return {(begin < end).select(begin, otherLength).min(state[0]),
+                         end.max(state[1]),
+                         begin.max(state[2]),
+                         end.min(state[3]),
+                         isHull.select(1, state[4]),
+                         extent.max(state[5])};
+               });
+  Interval range = zeroIfEmpty({b(summary[0]), b(summary[1])});
+  Expr comparesIds = b(summary[4]);
+  Expr hasInterior =
+      comparesIds.eq(0) & (first + shape.tokensPerTile <= length);
+
+  Expr zeros = b(math::CountLeadingZerosOp::create(b, summary[5]));
+  Expr bin = (zeros - (31 - kLongestLog2)).clamp(0, kBins - 1);
+  Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
+  Value record[NumFields] = {batch,       first,
+                             range.begin, range.end,
+                             summary[2],  hasInterior.select(summary[3], 0),
+                             comparesIds};
+  for (auto [field, value] : llvm::enumerate(record))
+    b.write(value, records, {bin, place, b.i32(static_cast<int64_t>(field))});
+}
+
+WorkItem WorkList::lookUp(Expr position) const {
+  Expr heads = shape.heads.toI32();
+  auto getItems = [&](Value bin) { return b.read(counts, bin) * heads; };
+  Values found = buildWhile(
+      b, {b.i32(0), position},
+      [&](ValueRange at) -> Value { return b(at[1]) >= getItems(at[0]); },
+      [&](ValueRange at) -> Values {
+        return {b(at[0]) + 1, b(at[1]) - getItems(at[0])};
+      });
+  Expr bin = b(found[0]), inBin = b(found[1]), count = b.read(counts, bin);
+  Expr place = inBin % count;
+  auto read = [&](Field field) {
+    return b.read(records, {bin, place, b.i32(field)});
+  };
+  return {read(Batch),
+          inBin / count,
+          read(Token),
+          {read(RangeBegin), read(RangeEnd)},
+          {read(InteriorBegin), read(InteriorEnd)},
+          read(ComparesIds)};
+}

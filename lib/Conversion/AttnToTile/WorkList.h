@@ -1,0 +1,69 @@
+//===- WorkList.h - Work items and their order ------------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_WORKLIST_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_WORKLIST_H
+
+#include "Intervals.h"
+
+namespace mlir::attn {
+
+/// One tile of tokens in one head, and what it meets of the other axis.
+struct WorkItem {
+  Expr batch, head, token;
+  /// The hull of its tokens' intervals; [0, 0) if they are all empty.
+  Interval range;
+  /// The part that every one of its tokens meets, which needs no mask.
+  Interval interior;
+  /// 1 if segment ids must be compared within the intervals, else 0.
+  Expr comparesIds;
+};
+
+/// Orders work so that long items start early, and so that items which stream
+/// the same data run at the same time, while it is in the cache.
+class WorkList {
+public:
+  struct Shape {
+    /// `index` values. An item's head may stand for several of the tensor's.
+    Expr batches, heads;
+    /// How many heads, taken together, stream about a cache's worth of data.
+    Expr headsPerSet;
+    int64_t tokensPerTile;
+  };
+
+  /// Launches the kernel that sorts the tiles, if their lengths depend on data.
+  WorkList(TileBuilder &b, const Intervals &intervals, const Shape &shape);
+
+  /// The number of items, as an `index`.
+  Expr size() const { return shape.batches * shape.heads * tiles.toIndex(); }
+
+  WorkItem operator[](Expr position) const;
+
+private:
+  /// The fields of a tile's record.
+  enum Field : uint8_t {
+    Batch,
+    Token,
+    RangeBegin,
+    RangeEnd,
+    InteriorBegin,
+    InteriorEnd,
+    ComparesIds,
+    NumFields
+  };
+
+  Expr getFirstToken(Expr rank) const;
+  WorkItem compute(Expr position) const;
+  void file(Expr batch, Expr first) const;
+  WorkItem lookUp(Expr position) const;
+
+  TileBuilder &b;
+  const Intervals &intervals;
+  Shape shape;
+  Expr tiles;
+  /// The number of tiles in each bin, and their records.
+  Value counts, records;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_WORKLIST_H

@@ -1,0 +1,65 @@
+//===- Schedules.cpp - Default schedules ----------------------------------===//
+
+#include "attn/Target/Schedules.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+namespace {
+/// The first row that fits a kernel gives its schedule.
+struct Row {
+  StringRef target, kernel;
+  int64_t maxDepth;
+  StringRef fields;
+  bool onlyRagged = false;
+};
+} // namespace
+
+// clang-format off
+static constexpr Row kRows[] = {
+  {"cpu", "forward", 256, "rows = 64, columns = 64"},
+  {"cpu", "backward", 256, "rows = 64, columns = 64"},
+  {"cpu", "backward_q", 256, "rows = 64, columns = 64"},
+  {"cpu", "prepare", 256, "rows = 64, columns = 64"},
+
+  {"sm_90a", "forward", 64,
+   "rows = 192, columns = 128, groups = 3, rotate = 1, turns = true, "
+   "prefetched = 1, store_panels = 1"},
+  {"sm_90a", "forward", 128,
+   "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
+   "in_registers = 1, store_panels = 2"},
+  {"sm_90a", "forward", 256,
+   "rows = 128, columns = 80, groups = 2, rotate = 1, turns = true"},
+
+  {"sm_90a", "backward", 64,
+   "rows = 128, columns = 128, depth_multiple = 64, groups = 2, "
+   "reverse = true, prefetched = 2, store_panels = 1"},
+  {"sm_90a", "backward", 128,
+   "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
+   "reverse = true, prefetched = 1, store_panels = 2"},
+  {"sm_90a", "backward", 256,
+   "rows = 64, columns = 64, depth_multiple = 128, groups = 2, "
+   "reverse = true, exchange_stages = 1, store_panels = 1"},
+
+  {"sm_90a", "backward_q", 128,
+   "rows = 128, columns = 64, groups = 2, rotate = 2, turns = true, "
+   "stages = 3, store_panels = 2"},
+  {"sm_90a", "backward_q", 256,
+   "rows = 128, columns = 48, groups = 2"},
+
+  {"sm_90a", "prepare", 256, "rows = 32, columns = 64, depth_multiple = 64"},
+};
+// clang-format on
+
+tile::ScheduleAttr mlir::attn::getDefaultSchedule(MLIRContext *context,
+                                                  const Target &target,
+                                                  const KernelTraits &kernel) {
+  for (const Row &row : kRows)
+    if (row.target == target.name && row.kernel == kernel.name &&
+        kernel.depth <= row.maxDepth && (kernel.ragged || !row.onlyRagged))
+      return cast<tile::ScheduleAttr>(parseAttribute(
+          ("#tile.schedule<" + row.fields + ">").str(), context));
+  return {};
+}
