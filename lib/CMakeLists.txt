@@ -3,6 +3,7 @@ add_dependencies(AttnCompiler AttnIncGen)
 target_precompile_headers(AttnCompiler PRIVATE Precompiled.h)
 
 add_subdirectory(Conversion)
+add_subdirectory(Dialect/Attn)
 add_subdirectory(Dialect/Tile)
 add_subdirectory(Pipelines)
 add_subdirectory(Support)

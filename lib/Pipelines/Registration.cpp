@@ -2,6 +2,8 @@
 
 #include "attn/Pipelines/Registration.h"
 
+#include "attn/Dialect/Attn/IR/AttnDialect.h"
+#include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/Passes.h"
@@ -10,10 +12,11 @@ using namespace mlir;
 
 void mlir::attn::registerDialects(DialectRegistry &registry) {
   registry.insert<func::FuncDialect>();
-  registry.insert<tile::TileDialect>();
+  registry.insert<AttnDialect, tile::TileDialect>();
 }
 
 void mlir::attn::registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
+  registerAttnPasses();
 }

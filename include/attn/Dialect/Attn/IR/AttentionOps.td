@@ -1,0 +1,121 @@
+//===- AttentionOps.td - Attention and its gradients -------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_ATTN_IR_ATTENTIONOPS_TD
+#define ATTN_DIALECT_ATTN_IR_ATTENTIONOPS_TD
+
+include "attn/Dialect/Attn/IR/AttnBase.td"
+include "attn/Dialect/Attn/IR/AttnInterfaces.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Attn_Tensor<Type element, int rank>
+    : RankedTensorOf<[element], [HasAnyRankOfPred<[rank]>],
+                     rank # "D tensor">;
+def Attn_Tokens : Attn_Tensor<AnyFloat, 4>;
+def Attn_Rows : Attn_Tensor<F32, 3>;
+
+class Attn_AttentionOp<string mnemonic, list<Trait> traits>
+    : Attn_Op<mnemonic, traits # [
+        AttrSizedOperandSegments, Pure, Attn_AttentionOpInterface,
+        DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>,
+        DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                                  ["reifyResultShapes"]>]> {
+  dag tensors = (ins Attn_Tokens:$q, Attn_Tokens:$k, Attn_Tokens:$v);
+  dag scoreOptions = (ins
+    Optional<Attn_MaskType>:$mask,
+    Optional<Index>:$q_position,
+    Optional<Index>:$kv_position,
+    OptionalAttr<F64Attr>:$scale,
+    OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$group_size);
+  string scoreClauses = [{
+      `mask` `(` $mask `)`
+    | `positions` `(` $q_position `,` $kv_position `)`
+    | `scale` `(` $scale `)`
+    | `group_size` `(` $group_size `)`
+  }];
+
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    SmallVector<NamedTensor> getInputTensors();
+    SmallVector<NamedTensor> getResultTensors();
+  }];
+}
+
+def Attn_ForwardOp : Attn_AttentionOp<"fwd", [
+    InferTypeOpAdaptorWithIsCompatible]> {
+  let summary = "Softmax attention";
+  let description = [{
+    A score is `scale * q . k`. Each row of `out` is the sum of the values that
+    the query sees, weighted by the softmax of their scores, and `lse` is the
+    natural log of that softmax's denominator. A row that sees no key has
+    `out` = 0 and `lse` = -inf.
+
+    | Tensor | Shape |
+    |---|---|
+    | `q` | [batch, Sq, Hq, Dqk] |
+    | `k` | [batch, Skv, Hkv, Dqk] |
+    | `v` | [batch, Skv, Hkv, Dv] |
+    | `out` | [batch, Sq, Hq, Dv] |
+    | `lse` | [batch, Hq, Sq] |
+
+    All but `lse` have one element type. Dqk and Dv are static. Hkv divides Hq,
+    and query head `h` uses the keys and values of head `h / (Hq / Hkv)`.
+
+    | Clause | Meaning |
+    |---|---|
+    | `mask` | Which keys each query sees; by default, all |
+    | `positions` | Added to `i` and to `j` in causal and window masks |
+    | `scale` | By default 1 / sqrt(Dqk) |
+    | `group_size` | A divisor of Hq / Hkv on which kernels may specialize |
+
+    ```mlir
+    %out, %lse = attn.fwd %q, %k, %v mask(%causal) group_size(4)
+        : tensor<?x?x?x64xf16>, tensor<?x?x?x64xf16>, tensor<?x?x?x64xf16>
+        -> tensor<?x?x?x64xf16>, tensor<?x?x?xf32>
+    ```
+  }];
+  let arguments = !con(tensors, scoreOptions);
+  let results = (outs Attn_Tokens:$out, Attn_Rows:$lse);
+  let assemblyFormat = "$q `,` $k `,` $v oilist(" # scoreClauses # [{)
+    attr-dict `:` type($q) `,` type($k) `,` type($v)
+    `->` type($out) `,` type($lse)
+  }];
+}
+
+def Attn_BackwardOp : Attn_AttentionOp<"bwd", [AttrSizedResultSegments]> {
+  let summary = "The gradients of softmax attention";
+  let description = [{
+    `out` and `lse` are the results of the `attn.fwd` with the same operands and
+    clauses, and `dout` and `dlse` are their gradients; an absent `dlse` is
+    zero. Any of the results may be left out, but not all. With `deterministic`,
+    the same inputs give the same bits on every run.
+
+    ```mlir
+    %dq, %dv = attn.bwd %q, %k, %v, %out, %lse, %dout mask(%causal)
+        : !tokens, !tokens, !tokens, !tokens, !rows, !tokens
+        -> dq(!tokens) dv(!tokens)
+    ```
+  }];
+  let arguments = !con(tensors,
+                       (ins Attn_Tokens:$out, Attn_Rows:$lse, Attn_Tokens:$dout,
+                            Optional<Attn_Rows>:$dlse),
+                       scoreOptions, (ins UnitAttr:$deterministic));
+  let results = (outs Optional<Attn_Tokens>:$dq, Optional<Attn_Tokens>:$dk,
+                      Optional<Attn_Tokens>:$dv);
+  let builders = [
+    OpBuilder<(ins "ForwardOp":$forward, "Value":$dout, "Value":$dlse)>
+  ];
+  let assemblyFormat = [{
+    $q `,` $k `,` $v `,` $out `,` $lse `,` $dout
+    oilist(`dlse` `(` $dlse `:` type($dlse) `)` | }] # scoreClauses # [{
+           | `deterministic` $deterministic)
+    attr-dict `:` type($q) `,` type($k) `,` type($v) `,` type($out) `,`
+    type($lse) `,` type($dout)
+    `->` (`dq` `(` type($dq)^ `)`)? (`dk` `(` type($dk)^ `)`)?
+    (`dv` `(` type($dv)^ `)`)?
+  }];
+  let hasCanonicalizeMethod = 1;
+}
+
+#endif // ATTN_DIALECT_ATTN_IR_ATTENTIONOPS_TD

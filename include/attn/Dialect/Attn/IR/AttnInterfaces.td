@@ -1,0 +1,38 @@
+//===- AttnInterfaces.td - What both directions share ------*- tablegen -*-===//
+
+#ifndef ATTN_DIALECT_ATTN_IR_ATTNINTERFACES_TD
+#define ATTN_DIALECT_ATTN_IR_ATTNINTERFACES_TD
+
+include "mlir/IR/Interfaces.td"
+
+def Attn_AttentionOpInterface : OpInterface<"AttentionOpInterface"> {
+  let cppNamespace = "::mlir::attn";
+  let description = [{
+    Attention or its gradients: the operands and attributes that define the
+    scores.
+  }];
+  let methods = [
+    InterfaceMethod<"The queries.", "TypedValue<RankedTensorType>", "getQ">,
+    InterfaceMethod<"The keys.", "TypedValue<RankedTensorType>", "getK">,
+    InterfaceMethod<"The values.", "TypedValue<RankedTensorType>", "getV">,
+    InterfaceMethod<"The mask, or null.", "Value", "getMask">,
+    InterfaceMethod<"The first query's position, or null.", "Value",
+                    "getQPosition">,
+    InterfaceMethod<"The first key's position, or null.", "Value",
+                    "getKvPosition">,
+    InterfaceMethod<"The scale as it was written, or null.", "FloatAttr",
+                    "getScaleAttr">,
+    InterfaceMethod<"A known divisor of Hq / Hkv, or null.", "IntegerAttr",
+                    "getGroupSizeAttr">,
+    InterfaceMethod<"The tensor operands that are present, in order.",
+                    "SmallVector<NamedTensor>", "getInputTensors">,
+    InterfaceMethod<"The results, in order.",
+                    "SmallVector<NamedTensor>", "getResultTensors">,
+  ];
+  let extraClassDeclaration = [{
+    /// The factor of `q . k` in a score, with the default filled in.
+    double getEffectiveScale();
+  }];
+}
+
+#endif // ATTN_DIALECT_ATTN_IR_ATTNINTERFACES_TD

@@ -1,0 +1,243 @@
+//===- AttentionOps.cpp - Attention and its gradients ---------------------===//
+
+#include "attn/Dialect/Attn/IR/AttnDialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::attn;
+
+#include "attn/Dialect/Attn/IR/AttnInterfaces.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "attn/Dialect/Attn/IR/AttentionOps.cpp.inc"
+
+//===----------------------------------------------------------------------===//
+// Both directions
+//===----------------------------------------------------------------------===//
+
+static NamedTensor likeQ(StringRef name, Value value) {
+  using enum Axis;
+  return {name, value, {Batch, QueryLength, QueryHeads, KeyDepth}};
+}
+static NamedTensor likeK(StringRef name, Value value) {
+  using enum Axis;
+  return {name, value, {Batch, KeyLength, KeyHeads, KeyDepth}};
+}
+static NamedTensor likeV(StringRef name, Value value) {
+  using enum Axis;
+  return {name, value, {Batch, KeyLength, KeyHeads, ValueDepth}};
+}
+static NamedTensor likeOut(StringRef name, Value value) {
+  using enum Axis;
+  return {name, value, {Batch, QueryLength, QueryHeads, ValueDepth}};
+}
+static NamedTensor likeLse(StringRef name, Value value) {
+  using enum Axis;
+  return {name, value, {Batch, QueryHeads, QueryLength}};
+}
+
+static SmallVector<NamedTensor> dropAbsent(SmallVector<NamedTensor> tensors) {
+  llvm::erase_if(tensors,
+                 [](const NamedTensor &tensor) { return !tensor.value; });
+  return tensors;
+}
+
+double AttentionOpInterface::getEffectiveScale() {
+  if (FloatAttr scale = getScaleAttr())
+    return scale.getValueAsDouble();
+  return 1 / std::sqrt(getQ().getType().getShape().back());
+}
+
+static LogicalResult verifyTokens(AttentionOpInterface op,
+                                  const NamedTensor &tensor) {
+  Type expected = op.getQ().getType().getElementType();
+  RankedTensorType type = tensor.getType();
+  if (type.getElementType() != expected)
+    return op.emitOpError()
+           << tensor.name << " has elements of " << type.getElementType()
+           << ", but q has " << expected;
+  if (type.getShape().back() < 1)
+    return op.emitOpError()
+           << tensor.name << " must have a static, positive head size";
+  return success();
+}
+
+static LogicalResult verifyHeads(AttentionOpInterface op,
+                                 ArrayRef<NamedTensor> tensors) {
+  int64_t queryHeads = getStaticSize(tensors, Axis::QueryHeads);
+  int64_t keyHeads = getStaticSize(tensors, Axis::KeyHeads);
+  if (ShapedType::isDynamicShape({queryHeads, keyHeads}) || queryHeads == 0)
+    return success();
+  if (keyHeads == 0 || queryHeads % keyHeads != 0)
+    return op.emitOpError() << "k's " << keyHeads << " heads do not divide q's "
+                            << queryHeads;
+  IntegerAttr group = op.getGroupSizeAttr();
+  if (group && queryHeads / keyHeads % group.getInt() != 0)
+    return op.emitOpError()
+           << "group_size " << group.getInt() << " does not divide Hq / Hkv, "
+           << "which is " << queryHeads / keyHeads;
+  return success();
+}
+
+static LogicalResult verifyAttention(AttentionOpInterface op) {
+  SmallVector<NamedTensor> tensors = op.getInputTensors();
+  tensors.append(op.getResultTensors());
+  for (const NamedTensor &tensor : tensors)
+    if (tensor.axes.size() == 4 && failed(verifyTokens(op, tensor)))
+      return failure();
+  if (failed(verifyStaticSizes(op, tensors)) ||
+      failed(verifyHeads(op, tensors)))
+    return failure();
+
+  if (!op.getQPosition() != !op.getKvPosition())
+    return op.emitOpError("needs both positions or neither");
+  double scale = op.getEffectiveScale();
+  if (!(std::abs(scale) <= std::numeric_limits<float>::max()))
+    return op.emitOpError() << "scale " << scale << " is not finite in f32";
+  return success();
+}
+
+static void nameResults(AttentionOpInterface op, OpAsmSetValueNameFn setName) {
+  for (const NamedTensor &result : op.getResultTensors())
+    setName(result.value, result.name);
+}
+
+static LogicalResult reifyShapes(AttentionOpInterface op, OpBuilder &builder,
+                                 ReifiedRankedShapedTypeDims &shapes) {
+  SmallVector<NamedTensor> inputs = op.getInputTensors();
+  for (const NamedTensor &result : op.getResultTensors()) {
+    SmallVector<OpFoldResult> &shape = shapes.emplace_back();
+    for (auto [axis, size] :
+         llvm::zip_equal(result.axes, result.getType().getShape())) {
+      Extent source = findExtent(inputs, axis);
+      if (ShapedType::isStatic(size))
+        shape.push_back(builder.getIndexAttr(size));
+      else
+        shape.push_back(builder.createOrFold<tensor::DimOp>(
+            op.getLoc(), source.tensor->value, source.dim));
+    }
+  }
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// ForwardOp
+//===----------------------------------------------------------------------===//
+
+SmallVector<NamedTensor> ForwardOp::getInputTensors() {
+  return {likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV())};
+}
+
+SmallVector<NamedTensor> ForwardOp::getResultTensors() {
+  return {likeOut("out", getOut()), likeLse("lse", getLse())};
+}
+
+LogicalResult ForwardOp::verify() { return verifyAttention(*this); }
+
+void ForwardOp::getAsmResultNames(OpAsmSetValueNameFn setNameFn) {
+  nameResults(*this, setNameFn);
+}
+
+LogicalResult
+ForwardOp::reifyResultShapes(OpBuilder &builder,
+                             ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  return reifyShapes(*this, builder, reifiedReturnShapes);
+}
+
+LogicalResult
+ForwardOp::inferReturnTypes(MLIRContext *context,
+                            std::optional<Location> location, Adaptor adaptor,
+                            SmallVectorImpl<Type> &inferredReturnTypes) {
+  SmallVector<NamedTensor> inputs = {likeQ("q", adaptor.getQ()),
+                                     likeK("k", adaptor.getK()),
+                                     likeV("v", adaptor.getV())};
+  for (const NamedTensor &input : inputs) {
+    auto type = dyn_cast<RankedTensorType>(input.value.getType());
+    if (!type || type.getRank() != 4)
+      return emitOptionalError(location, input.name, " must be a 4D tensor");
+  }
+  auto infer = [&](const NamedTensor &result, Type element) {
+    auto shape = llvm::map_to_vector(
+        result.axes, [&](Axis axis) { return getStaticSize(inputs, axis); });
+    inferredReturnTypes.push_back(RankedTensorType::get(shape, element));
+  };
+  infer(likeOut("out", {}), getElementTypeOrSelf(adaptor.getQ()));
+  infer(likeLse("lse", {}), Float32Type::get(context));
+  return success();
+}
+
+bool ForwardOp::isCompatibleReturnTypes(TypeRange l, TypeRange r) {
+  return succeeded(verifyCompatibleShapes(l, r));
+}
+
+//===----------------------------------------------------------------------===//
+// BackwardOp
+//===----------------------------------------------------------------------===//
+
+void BackwardOp::build(OpBuilder &builder, OperationState &state,
+                       ForwardOp forward, Value dout, Value dlse) {
+  Value q = forward.getQ(), k = forward.getK(), v = forward.getV();
+  build(builder, state, q.getType(), k.getType(), v.getType(), q, k, v,
+        forward.getOut(), forward.getLse(), dout, dlse, forward.getMask(),
+        forward.getQPosition(), forward.getKvPosition(), forward.getScaleAttr(),
+        forward.getGroupSizeAttr());
+}
+
+SmallVector<NamedTensor> BackwardOp::getInputTensors() {
+  return dropAbsent({likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV()),
+                     likeOut("out", getOut()), likeLse("lse", getLse()),
+                     likeOut("dout", getDout()), likeLse("dlse", getDlse())});
+}
+
+SmallVector<NamedTensor> BackwardOp::getResultTensors() {
+  return dropAbsent(
+      {likeQ("dq", getDq()), likeK("dk", getDk()), likeV("dv", getDv())});
+}
+
+LogicalResult BackwardOp::verify() {
+  if (getNumResults() == 0)
+    return emitOpError("needs at least one of the results dq, dk and dv");
+  return verifyAttention(*this);
+}
+
+void BackwardOp::getAsmResultNames(OpAsmSetValueNameFn setNameFn) {
+  nameResults(*this, setNameFn);
+}
+
+LogicalResult BackwardOp::reifyResultShapes(
+    OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  return reifyShapes(*this, builder, reifiedReturnShapes);
+}
+
+/// Drops a `dlse` of zeros, and the gradients that nothing uses.
+LogicalResult BackwardOp::canonicalize(BackwardOp op,
+                                       PatternRewriter &rewriter) {
+  if (op.getDlse() && matchPattern(op.getDlse(), m_AnyZeroFloat())) {
+    rewriter.modifyOpInPlace(op, [&] { op.getDlseMutable().clear(); });
+    return success();
+  }
+
+  SmallVector<Value> used;
+  Properties properties = op.getProperties();
+  for (auto [count, gradient] :
+       llvm::zip_equal(properties.resultSegmentSizes,
+                       std::array{op.getDq(), op.getDk(), op.getDv()})) {
+    count = gradient && !gradient.use_empty();
+    if (count)
+      used.push_back(gradient);
+  }
+  if (used.empty() || used.size() == op.getNumResults())
+    return failure();
+
+  auto pruned = BackwardOp::create(rewriter, op.getLoc(), TypeRange(used),
+                                   op.getOperands(), properties);
+  pruned->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  rewriter.replaceAllUsesWith(used, pruned.getResults());
+  rewriter.eraseOp(op);
+  return success();
+}

@@ -1,0 +1,6 @@
+attn_compiler_sources(
+  AttentionOps.cpp
+  AttnDialect.cpp
+  Axes.cpp
+  MaskOps.cpp
+)

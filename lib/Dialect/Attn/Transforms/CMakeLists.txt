@@ -1,0 +1,6 @@
+attn_compiler_sources(
+  CheckTarget.cpp
+  DeriveBackward.cpp
+  Legality.cpp
+  MaskSummary.cpp
+)

@@ -1,0 +1,73 @@
+//===- Legality.cpp - What a target accepts -------------------------------===//
+
+#include "attn/Dialect/Attn/Transforms/Legality.h"
+
+#include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+static constexpr int64_t kMaxHeadSize = 256;
+
+static LogicalResult checkElements(AttentionOpInterface op,
+                                   const Target &target) {
+  Type element = op.getQ().getType().getElementType();
+  if (element.isF16() || element.isBF16() ||
+      (element.isF32() && target.hasF32Products))
+    return success();
+  return op.emitOpError() << "has elements of " << element << ", but target "
+                          << target.name << " supports only "
+                          << (target.hasF32Products ? "f16, bf16 and f32"
+                                                    : "f16 and bf16");
+}
+
+static LogicalResult checkTensor(Operation *op, const NamedTensor &tensor) {
+  RankedTensorType type = tensor.getType();
+  if (type.getEncoding())
+    return op->emitOpError()
+           << tensor.name << " has an encoding, which is not supported";
+  if (type.getRank() == 4 && type.getShape().back() > kMaxHeadSize)
+    return op->emitOpError()
+           << tensor.name << " has head size " << type.getShape().back()
+           << ", but at most " << kMaxHeadSize << " is supported";
+  auto integer = dyn_cast<IntegerType>(type.getElementType());
+  if (integer && (isUnsigned(integer) ||
+                  !llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth())))
+    return op->emitOpError()
+           << tensor.name << " has elements of " << integer
+           << ", but only signed integers of 8, 16, 32 and 64 bits are "
+              "supported";
+  return success();
+}
+
+LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
+                                        const Target &target) {
+  FailureOr<MaskSummary> mask = MaskSummary::compute(op);
+  if (failed(mask) || failed(checkElements(op, target)))
+    return failure();
+  SmallVector<NamedTensor> tensors = op.getInputTensors();
+  tensors.append(mask->getTensors());
+  tensors.append(op.getResultTensors());
+  return success(llvm::all_of(tensors, [&](const NamedTensor &tensor) {
+    return succeeded(checkTensor(op, tensor));
+  }));
+}
+
+FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
+                                                    StringRef targetName) {
+  const Target *target = lookupTarget(targetName);
+  if (!target) {
+    InFlightDiagnostic error = emitError(root->getLoc());
+    error << "target '" << targetName << "' is not supported; the targets are ";
+    llvm::interleaveComma(getTargets(), error,
+                          [&](const Target &known) { error << known.name; });
+    return error;
+  }
+  bool legal = true;
+  root->walk([&](AttentionOpInterface op) {
+    legal &= succeeded(checkLegality(op, *target));
+  });
+  if (!legal)
+    return failure();
+  return target;
+}
