@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionImplementation.h"
 
 using namespace mlir;
@@ -37,6 +38,50 @@ void ProgramOp::print(OpAsmPrinter &printer) {
   function_interface_impl::printFunctionOp(
       printer, *this, /*isVariadic=*/false, getFunctionTypeAttrName(),
       getArgAttrsAttrName(), getResAttrsAttrName());
+}
+
+/// Whether a program can take `given` for `expected`. The runtime checks
+/// dynamic sizes, and copes with any layout.
+static bool fits(Type given, Type expected) {
+  auto shaped = dyn_cast<ShapedType>(given);
+  auto buffer = dyn_cast<MemRefType>(expected);
+  if (!shaped || !buffer)
+    return given == expected;
+  return shaped.getElementType() == buffer.getElementType() &&
+         succeeded(verifyCompatibleShape(shaped, buffer));
+}
+
+LogicalResult RunOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  auto program =
+      symbolTable.lookupNearestSymbolFrom<ProgramOp>(*this, getProgramAttr());
+  if (!program)
+    return emitOpError() << getProgramAttr() << " is not a program";
+  if (getNumOperands() != program.getNumArguments())
+    return emitOpError() << "has " << getNumOperands()
+                         << " operands, but the program takes "
+                         << program.getNumArguments();
+  for (auto [index, given, expected] :
+       llvm::enumerate(getOperandTypes(), program.getArgumentTypes())) {
+    if (!fits(given, expected))
+      return emitOpError() << "operand " << index << " is " << given
+                           << ", but the program takes " << expected;
+    if (isDpsInit(&getOperation()->getOpOperand(index)) !=
+        static_cast<bool>(program.getArgAttr(index, TileDialect::kWrittenAttr)))
+      return emitOpError("outputs must be the arguments that are written");
+  }
+  return success();
+}
+
+void RunOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : getOperation()->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+  }
 }
 
 LogicalResult WorkspaceOp::verify() {

@@ -6,6 +6,7 @@
 include "attn/Dialect/Tile/IR/TileAttrs.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/FunctionInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -43,6 +44,34 @@ def Tile_ProgramOp : Tile_Op<"program", [
     ArrayRef<Type> getArgumentTypes() { return getFunctionType().getInputs(); }
     ArrayRef<Type> getResultTypes() { return {}; }
     Region *getCallableRegion() { return &getBodyRegion(); }
+  }];
+}
+
+def Tile_RunOp : Tile_Op<"run", [
+    AttrSizedOperandSegments, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a program from a host function, and waits for it";
+  let description = [{
+    The program's arguments are `inputs`, then `outputs`, which it overwrites
+    without reading. They are tensors, or memrefs with any strides.
+
+    ```mlir
+    %y = tile.run @scale(%x : tensor<8x64xf32>) outs(%e : tensor<8x64xf32>)
+        -> tensor<8x64xf32>
+    ```
+  }];
+  let arguments = (ins
+    FlatSymbolRefAttr:$program,
+    Variadic<AnyTypeOf<[AnyRankedTensor, AnyStridedMemRef, Index]>>:$inputs,
+    Variadic<AnyTypeOf<[AnyRankedTensor, AnyStridedMemRef]>>:$outputs);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    $program `(` ($inputs^ `:` type($inputs))? `)`
+    `outs` `(` $outputs `:` type($outputs) `)` attr-dict (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
   }];
 }
 
