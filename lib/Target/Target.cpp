@@ -3,6 +3,7 @@
 #include "attn/Target/Target.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -29,4 +30,11 @@ const Target *mlir::attn::lookupTarget(StringRef name) {
   const Target *found = llvm::find_if(
       kTargets, [&](const Target &target) { return target.name == name; });
   return found == std::end(kTargets) ? nullptr : found;
+}
+
+std::string mlir::attn::describeUnknownTarget(StringRef name) {
+  auto names = llvm::map_range(
+      kTargets, [](const Target &target) { return target.name; });
+  return llvm::formatv("target '{0}' is not supported; the targets are {1}",
+                       name, names);
 }

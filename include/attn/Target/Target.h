@@ -8,6 +8,7 @@
 #include "llvm/ADT/StringRef.h"
 
 #include <cstdint>
+#include <string>
 
 namespace mlir::attn {
 
@@ -44,6 +45,9 @@ ArrayRef<Target> getTargets();
 
 /// Null if no target has this name.
 const Target *lookupTarget(StringRef name);
+
+/// The error message for a name that `lookupTarget` does not know.
+std::string describeUnknownTarget(StringRef name);
 
 } // namespace mlir::attn
 

@@ -74,8 +74,8 @@ static LogicalResult verifyHeads(AttentionOpInterface op,
   if (ShapedType::isDynamicShape({queryHeads, keyHeads}) || queryHeads == 0)
     return success();
   if (keyHeads == 0 || queryHeads % keyHeads != 0)
-    return op.emitOpError() << "k's " << keyHeads << " heads do not divide q's "
-                            << queryHeads;
+    return op.emitOpError()
+           << "k's " << keyHeads << " heads do not divide q's " << queryHeads;
   IntegerAttr group = op.getGroupSizeAttr();
   if (group && queryHeads / keyHeads % group.getInt() != 0)
     return op.emitOpError()

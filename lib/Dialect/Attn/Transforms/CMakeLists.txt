@@ -3,4 +3,5 @@ attn_compiler_sources(
   DeriveBackward.cpp
   Legality.cpp
   MaskSummary.cpp
+  PruneGradients.cpp
 )

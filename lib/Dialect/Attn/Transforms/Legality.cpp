@@ -45,6 +45,9 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
   FailureOr<MaskSummary> mask = MaskSummary::compute(op);
   if (failed(mask) || failed(checkElements(op, target)))
     return failure();
+  if (IntegerAttr group = op.getGroupSizeAttr();
+      group && group.getInt() >= kSizeLimit)
+    return op.emitOpError("group_size must be less than 2^30");
   SmallVector<NamedTensor> tensors = op.getInputTensors();
   tensors.append(mask->getTensors());
   tensors.append(op.getResultTensors());
@@ -56,13 +59,8 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
 FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
                                                     StringRef targetName) {
   const Target *target = lookupTarget(targetName);
-  if (!target) {
-    InFlightDiagnostic error = emitError(root->getLoc());
-    error << "target '" << targetName << "' is not supported; the targets are ";
-    llvm::interleaveComma(getTargets(), error,
-                          [&](const Target &known) { error << known.name; });
-    return error;
-  }
+  if (!target)
+    return emitError(root->getLoc(), describeUnknownTarget(targetName));
   bool legal = true;
   root->walk([&](AttentionOpInterface op) {
     legal &= succeeded(checkLegality(op, *target));

@@ -8,6 +8,9 @@
 
 namespace mlir::attn {
 
+/// Every size is below this: kernels count in i32, and add two such numbers.
+constexpr int64_t kSizeLimit = int64_t{1} << 30;
+
 /// Decides whether `op` can be compiled for `target`, without compiling it. If
 /// not, reports why on the op. This is the only place that decides.
 LogicalResult checkLegality(AttentionOpInterface op, const Target &target);

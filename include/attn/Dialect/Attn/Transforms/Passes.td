@@ -16,6 +16,13 @@ def CheckTargetPass : Pass<"attn-check-target"> {
   ];
 }
 
+def PruneGradientsPass : Pass<"attn-prune-gradients"> {
+  let summary = "Drops the results of attn.bwd that nothing uses";
+  let description = [{
+    Does to `attn.bwd` what `--canonicalize` does, and leaves other ops alone.
+  }];
+}
+
 def DeriveBackwardPass : Pass<"attn-derive-backward", "ModuleOp"> {
   let summary = "Adds the gradient function of each attention function";
   let description = [{
