@@ -1,2 +1,3 @@
+add_subdirectory(Conversion/AttnToTile)
 add_subdirectory(Dialect/Attn)
 add_subdirectory(Dialect/Tile)

@@ -1,0 +1,28 @@
+//===- Pipelines.h - The compiler's stages ----------------------*- C++ -*-===//
+
+#ifndef ATTN_PIPELINES_PIPELINES_H
+#define ATTN_PIPELINES_PIPELINES_H
+
+#include "attn/Target/Target.h"
+
+namespace mlir {
+class OpPassManager;
+} // namespace mlir
+
+namespace mlir::attn {
+
+// Each function adds passes to a manager of modules.
+
+/// Replaces each attention op with a call into the runtime, and leaves the
+/// other ops alone. It is the three stages below, in order.
+void buildAttnPipeline(OpPassManager &pm, const Target &target);
+
+/// Makes a `tile.program` of each attention op.
+void buildAlgorithmPipeline(OpPassManager &pm, const Target &target);
+
+/// Lowers the kernels of each `tile.program` to the LLVM dialect.
+void buildKernelPipeline(OpPassManager &pm, const Target &target);
+
+} // namespace mlir::attn
+
+#endif // ATTN_PIPELINES_PIPELINES_H

@@ -1,0 +1,248 @@
+//===- AttnToTile.cpp - One tile program for each attention op ------------===//
+//
+// Replaces each op with a run of a new program, and states the op as a Problem
+// in terms of that program's arguments. The algorithm is in the other files.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Problem.h"
+#include "Requirements.h"
+#include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Dialect/Attn/Transforms/Legality.h"
+#include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+#include "attn/Dialect/Tile/IR/TileDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace mlir::attn {
+#define GEN_PASS_DEF_CONVERTATTNTOTILEPASS
+#include "attn/Conversion/AttnToTile/Passes.h.inc"
+} // namespace mlir::attn
+
+using namespace mlir;
+using namespace mlir::attn;
+using tile::TileDialect;
+
+static constexpr StringLiteral kSchedulesAttr = "tile.schedules";
+
+namespace {
+/// A program's arguments, by name, and what the caller passes for them.
+class Signature {
+public:
+  Signature(tile::ProgramOp program, const Target &target)
+      : program(program), target(target) {}
+
+  void addInput(const NamedTensor &tensor);
+  void addInput(StringRef name, Value index);
+  void addOutput(const NamedTensor &tensor);
+
+  /// Null if there is no such argument.
+  Value lookup(StringRef name) const { return arguments.lookup(name); }
+  /// The same, for one of a pair that may be a single argument.
+  Value lookup(StringRef name, StringRef shared) const {
+    return lookup(arguments.contains(name) ? name : shared);
+  }
+
+  ArrayRef<Value> getInputs() const { return inputs; }
+  /// The tensors that were added, as the program's own buffers.
+  ArrayRef<NamedTensor> getBuffers() const { return buffers; }
+
+private:
+  BlockArgument addArgument(StringRef name, Type type);
+  BlockArgument addBuffer(const NamedTensor &tensor);
+
+  tile::ProgramOp program;
+  const Target &target;
+  llvm::StringMap<BlockArgument> arguments;
+  SmallVector<Value> inputs;
+  SmallVector<NamedTensor> buffers;
+};
+} // namespace
+
+BlockArgument Signature::addArgument(StringRef name, Type type) {
+  unsigned index = program.getNumArguments();
+  (void)program.insertArgument(index, type, {}, program.getLoc());
+  program.setArgAttr(index, TileDialect::kNameAttr,
+                     StringAttr::get(program.getContext(), name));
+  return arguments[name] = program.getArgument(index);
+}
+
+BlockArgument Signature::addBuffer(const NamedTensor &tensor) {
+  Builder b(program);
+  RankedTensorType type = tensor.getType();
+  SmallVector<int64_t> shape(type.getRank(), ShapedType::kDynamic);
+  SmallVector<int64_t> strides = shape;
+  bool isLoadedInTiles = type.getRank() == 4;
+  if (isLoadedInTiles) {
+    shape.back() = type.getShape().back();
+    strides.back() = 1;
+  }
+  BlockArgument buffer = addArgument(
+      tensor.name,
+      MemRefType::get(shape, type.getElementType(),
+                      StridedLayoutAttr::get(b.getContext(), 0, strides)));
+  if (isLoadedInTiles)
+    program.setArgAttr(
+        buffer.getArgNumber(), TileDialect::kAlignmentAttr,
+        b.getI64IntegerAttr(std::max<int64_t>(
+            target.bufferAlignment, type.getElementTypeBitWidth() / 8)));
+  return buffer;
+}
+
+void Signature::addInput(const NamedTensor &tensor) {
+  if (!lookup(tensor.name)) {
+    addBuffer(tensor);
+    inputs.push_back(tensor.value);
+  }
+  buffers.push_back({tensor.name, lookup(tensor.name), tensor.axes});
+}
+
+void Signature::addInput(StringRef name, Value index) {
+  addArgument(name, index.getType());
+  inputs.push_back(index);
+}
+
+void Signature::addOutput(const NamedTensor &tensor) {
+  BlockArgument buffer = addBuffer(tensor);
+  program.setArgAttr(buffer.getArgNumber(), TileDialect::kWrittenAttr,
+                     UnitAttr::get(program.getContext()));
+  buffers.push_back({tensor.name, buffer, tensor.axes});
+}
+
+static Signature buildSignature(tile::ProgramOp program, const Target &target,
+                                AttentionOpInterface op,
+                                const MaskSummary &mask) {
+  Signature signature(program, target);
+  for (const NamedTensor &tensor : op.getInputTensors())
+    signature.addInput(tensor);
+  for (const NamedTensor &tensor : mask.getTensors())
+    signature.addInput(tensor);
+  if (op.getQPosition()) {
+    signature.addInput("q_position", op.getQPosition());
+    signature.addInput("kv_position", op.getKvPosition());
+  }
+  for (const NamedTensor &tensor : op.getResultTensors())
+    signature.addOutput(tensor);
+  return signature;
+}
+
+static int64_t getGroupSize(AttentionOpInterface op) {
+  SmallVector<NamedTensor> inputs = op.getInputTensors();
+  int64_t queryHeads = getStaticSize(inputs, Axis::QueryHeads);
+  int64_t keyHeads = getStaticSize(inputs, Axis::KeyHeads);
+  if (queryHeads > 0 && keyHeads > 0)
+    return queryHeads / keyHeads;
+  return op.getGroupSizeAttr() ? op.getGroupSizeAttr().getInt() : 1;
+}
+
+static Problem stateProblem(ImplicitLocOpBuilder &b, AttentionOpInterface op,
+                            const MaskSummary &mask, const Signature &names) {
+  Value shift;
+  if (op.getQPosition())
+    shift = arith::SubIOp::create(b, names.lookup("q_position"),
+                                  names.lookup("kv_position"));
+  auto backward = dyn_cast<BackwardOp>(op.getOperation());
+
+  Problem problem;
+  problem.q = names.lookup("q");
+  problem.k = names.lookup("k");
+  problem.v = names.lookup("v");
+  problem.out = names.lookup("out");
+  problem.lse = names.lookup("lse");
+  problem.scale = op.getEffectiveScale();
+  problem.groupSize = getGroupSize(op);
+  problem.band = {mask.left, mask.right, mask.corner == Corner::BottomRight,
+                  shift};
+  problem.querySegments = names.lookup("q_segment_ids", "segment_ids");
+  problem.keySegments = names.lookup("kv_segment_ids", "segment_ids");
+  problem.queryOffsets = names.lookup("q_offsets", "offsets");
+  problem.keyOffsets = names.lookup("kv_offsets", "offsets");
+  problem.outGrad = names.lookup("dout");
+  problem.lseGrad = names.lookup("dlse");
+  problem.qGrad = names.lookup("dq");
+  problem.kGrad = names.lookup("dk");
+  problem.vGrad = names.lookup("dv");
+  problem.deterministic = backward && backward.getDeterministic();
+  return problem;
+}
+
+static void replaceWithRun(Operation *op, tile::ProgramOp program,
+                           ValueRange inputs) {
+  IRRewriter rewriter(op);
+  ReifiedRankedShapedTypeDims shapes;
+  (void)reifyResultShapes(rewriter, op, shapes);
+  SmallVector<Value> outputs;
+  for (auto [type, shape] : llvm::zip_equal(op->getResultTypes(), shapes)) {
+    SmallVector<Value> dynamicSizes = decomposeMixedValues(shape).second;
+    outputs.push_back(
+        tensor::EmptyOp::create(rewriter, op->getLoc(), type, dynamicSizes));
+  }
+  rewriter.replaceOpWithNewOp<tile::RunOp>(
+      op, op->getResultTypes(), program.getSymName(), inputs, outputs);
+}
+
+static LogicalResult convert(AttentionOpInterface op, const Target &target,
+                             DictionaryAttr schedules,
+                             SymbolTableCollection &symbols) {
+  FailureOr<MaskSummary> mask = MaskSummary::compute(op);
+  if (failed(mask))
+    return failure();
+
+  bool isForward = isa<ForwardOp>(op);
+  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
+  auto program = tile::ProgramOp::create(b, isForward ? "attn_fwd" : "attn_bwd",
+                                         TypeRange(), target.name);
+  symbols.getSymbolTable(SymbolTable::getNearestSymbolTable(op))
+      .insert(program);
+  Signature signature = buildSignature(program, target, op, *mask);
+
+  b.setInsertionPointToStart(program.getBody());
+  Problem problem = stateProblem(b, op, *mask, signature);
+  problem.target = &target;
+  problem.schedules = schedules;
+  buildRequirements(b, signature.getBuffers(), problem,
+                    mask->needsEqualLengths);
+  if (failed(isForward ? buildForward(b, problem) : buildBackward(b, problem)))
+    return failure();
+
+  replaceWithRun(op, program, signature.getInputs());
+  return success();
+}
+
+static FailureOr<DictionaryAttr> getSchedules(ModuleOp module) {
+  Attribute given = module->getAttr(kSchedulesAttr);
+  if (!given)
+    return DictionaryAttr();
+  auto schedules = dyn_cast<DictionaryAttr>(given);
+  if (!schedules || !llvm::all_of(schedules, [](NamedAttribute entry) {
+        return isa<tile::ScheduleAttr>(entry.getValue());
+      }))
+    return emitError(module.getLoc())
+           << kSchedulesAttr << " must be a dictionary of #tile.schedule";
+  return schedules;
+}
+
+namespace {
+struct ConvertAttnToTile
+    : attn::impl::ConvertAttnToTilePassBase<ConvertAttnToTile> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<const Target *> device = checkLegality(module, target);
+    FailureOr<DictionaryAttr> schedules = getSchedules(module);
+    if (failed(device) || failed(schedules))
+      return signalPassFailure();
+
+    SmallVector<AttentionOpInterface> ops;
+    module.walk([&](AttentionOpInterface op) { ops.push_back(op); });
+    SymbolTableCollection symbols;
+    for (AttentionOpInterface op : ops)
+      if (failed(convert(op, **device, *schedules, symbols)))
+        return signalPassFailure();
+    eraseUnusedMasks(module);
+    module->removeAttr(kSchedulesAttr);
+  }
+};
+} // namespace

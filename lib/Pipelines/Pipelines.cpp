@@ -1,0 +1,82 @@
+//===- Pipelines.cpp - The compiler's stages ------------------------------===//
+
+#include "attn/Pipelines/Pipelines.h"
+
+#include "Backends.h"
+#include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Dialect/Attn/Transforms/Passes.h"
+#include "attn/Dialect/Tile/IR/TileDialect.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+void mlir::attn::buildAlgorithmPipeline(OpPassManager &pm,
+                                        const Target &target) {
+  pm.addPass(createPruneGradientsPass());
+}
+
+void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {
+  OpPassManager &program = pm.nest<tile::ProgramOp>();
+  switch (target.backend) {
+  case Backend::Host:
+    return buildHostPipeline(program, target);
+  case Backend::NVGPU:
+    return buildNVGPUPipeline(program, target);
+  }
+}
+
+void mlir::attn::buildAttnPipeline(OpPassManager &pm, const Target &target) {
+  buildAlgorithmPipeline(pm, target);
+  buildKernelPipeline(pm, target);
+}
+
+namespace {
+struct TargetOptions : PassPipelineOptions<TargetOptions> {
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("The target's name"),
+                             llvm::cl::init("cpu")};
+};
+} // namespace
+
+/// Like a PassPipelineRegistration, but able to refuse an unknown target.
+static void
+registerPipeline(StringRef name, StringRef description,
+                 std::function<void(OpPassManager &, const Target &)> build) {
+  auto parse = [build = std::move(build)](
+                   OpPassManager &pm, StringRef text,
+                   function_ref<LogicalResult(const Twine &)> fail) {
+    TargetOptions options;
+    std::string error;
+    llvm::raw_string_ostream errorStream(error);
+    if (failed(options.parseFromString(text, errorStream)))
+      return fail(error);
+    const Target *target = lookupTarget(options.target);
+    if (!target)
+      return fail(describeUnknownTarget(options.target));
+    build(pm, *target);
+    return success();
+  };
+  registerPassPipeline(name, description, parse,
+                       [](auto visit) { visit(TargetOptions()); });
+}
+
+void mlir::attn::registerProgramPipeline(StringRef name, StringRef description,
+                                         ProgramPipeline build) {
+  registerPipeline(name, description,
+                   [build](OpPassManager &pm, const Target &target) {
+                     build(pm.nest<tile::ProgramOp>(), target);
+                   });
+}
+
+void mlir::attn::registerCommonPipelines() {
+  registerPipeline("attn-pipeline",
+                   "Replaces each attention op with a call into the runtime",
+                   buildAttnPipeline);
+  registerPipeline("attn-algorithm-pipeline",
+                   "Makes a tile program of each attention op",
+                   buildAlgorithmPipeline);
+  registerPipeline("attn-kernel-pipeline",
+                   "Lowers the kernels of tile programs to the LLVM dialect",
+                   buildKernelPipeline);
+}
