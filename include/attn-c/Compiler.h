@@ -1,4 +1,4 @@
-/*===- Compiler.h - Compiles attention IR ---------------------------*- C -*-===*
+/*===- Compiler.h - Compiles attention IR --------------------------*- C -*-===*
  *
  * Every function may be called from any thread. After a failure,
  * `attnGetLastError` holds the located diagnostics. See docs/runtime.md.

@@ -1,4 +1,4 @@
-/*===- Runtime.h - Loads and runs compiled kernels ------------------*- C -*-===*
+/*===- Runtime.h - Loads and runs compiled kernels -----------------*- C -*-===*
  *
  * Every function may be called from any thread. See docs/runtime.md.
  *

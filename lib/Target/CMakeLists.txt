@@ -1,4 +1,5 @@
 attn_compiler_sources(
   Schedules.cpp
+  Emission.cpp
   Target.cpp
 )

@@ -1,0 +1,4 @@
+attn_compiler_sources(
+  OutlineKernels.cpp
+  StageArguments.cpp
+)

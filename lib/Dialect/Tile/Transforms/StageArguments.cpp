@@ -1,0 +1,241 @@
+//===- StageArguments.cpp - Copies of badly laid out buffers --------------===//
+
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Target/Target.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_STAGEARGUMENTSPASS
+#include "attn/Dialect/Tile/Transforms/HostPasses.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+using arith::CmpIPredicate;
+
+namespace {
+/// Builds the test, the workspace and the copy for one argument.
+class Stager {
+public:
+  Stager(BlockArgument argument, StringRef name, int64_t alignment,
+         const Target &target)
+      : b(argument.getLoc(), argument.getContext()), argument(argument),
+        type(cast<MemRefType>(argument.getType())), name(name), target(target),
+        alignment(alignment),
+        alignedElements(std::max<int64_t>(
+            alignment / llvm::divideCeil(type.getElementTypeBitWidth(), 8),
+            1)) {}
+
+  void run(bool isWritten);
+
+private:
+  Value constant(int64_t value) {
+    return arith::ConstantIndexOp::create(b, value);
+  }
+  template <typename Op>
+  Value apply(Value lhs, Value rhs) {
+    return b.createOrFold<Op>(lhs, rhs);
+  }
+  Value compare(CmpIPredicate predicate, Value lhs, int64_t rhs) {
+    return b.createOrFold<arith::CmpIOp>(predicate, lhs, constant(rhs));
+  }
+  Value isMultiple(Value value, int64_t of) {
+    return compare(CmpIPredicate::eq,
+                   apply<arith::RemSIOp>(value, constant(of)), 0);
+  }
+
+  Value buildLayoutTest(ValueRange strides);
+  Value buildView(Value base, Value offset, ValueRange strides);
+  void buildCopy(Value from, Value to, Value rows);
+
+  ImplicitLocOpBuilder b;
+  BlockArgument argument;
+  /// The type that kernels see.
+  MemRefType type;
+  StringRef name;
+  const Target &target;
+  int64_t alignment, alignedElements;
+  SmallVector<Value> sizes;
+};
+} // namespace
+
+/// Whether kernels can use the argument in place.
+Value Stager::buildLayoutTest(ValueRange strides) {
+  Value address = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
+  Value fits = isMultiple(address, alignment);
+  for (auto [dim, size, stride] : llvm::enumerate(sizes, strides)) {
+    Value good = compare(CmpIPredicate::eq, stride, 1);
+    if (dim + 1 < sizes.size()) {
+      good = isMultiple(stride, alignedElements);
+      // Copy engines, which are what asks for alignment, only step forward.
+      if (target.bufferAlignment > 1)
+        good =
+            apply<arith::AndIOp>(good, compare(CmpIPredicate::sgt, stride, 0));
+    }
+    Value neverStepped = compare(CmpIPredicate::eq, size, 1);
+    fits = apply<arith::AndIOp>(fits, apply<arith::OrIOp>(good, neverStepped));
+  }
+  for (Value size : sizes)
+    fits = apply<arith::OrIOp>(fits, compare(CmpIPredicate::eq, size, 0));
+  return fits;
+}
+
+/// Views `base` as the kernels' type, whose static parts take precedence.
+Value Stager::buildView(Value base, Value offset, ValueRange strides) {
+  auto mix = [&](ArrayRef<int64_t> fixed, ValueRange values) {
+    SmallVector<OpFoldResult> mixed;
+    for (auto [number, value] : llvm::zip_equal(fixed, values))
+      mixed.push_back(ShapedType::isDynamic(number)
+                          ? OpFoldResult(value)
+                          : OpFoldResult(b.getIndexAttr(number)));
+    return mixed;
+  };
+  auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
+  return memref::ReinterpretCastOp::create(
+      b, type, base, mix(fixedOffset, offset).front(),
+      mix(type.getShape(), sizes), mix(fixedStrides, strides));
+}
+
+/// A team of items copies a run of rows, side by side. The teams are few enough
+/// to count in an i32, whatever the size of the buffer.
+void Stager::buildCopy(Value from, Value to, Value rows) {
+  Value teamSize = constant(std::max<int64_t>(target.lanesPerWarp, 1));
+  Value teams = apply<arith::MinSIOp>(
+      rows, constant(target.lanesPerWarp ? 1 << 18 : 1 << 7));
+  Value one = constant(1);
+  Value rowsPerTeam =
+      apply<arith::CeilDivSIOp>(rows, apply<arith::MaxSIOp>(teams, one));
+  Value items = arith::IndexCastOp::create(
+      b, b.getI32Type(), apply<arith::MulIOp>(teams, teamSize));
+  auto launch = LaunchOp::create(b, ("copy_" + name).str(), items);
+
+  b.setInsertionPointToStart(launch.getBody());
+  Value item =
+      arith::IndexCastOp::create(b, b.getIndexType(), launch.getItem());
+  Value lane = apply<arith::RemUIOp>(item, teamSize);
+  Value begin =
+      apply<arith::MulIOp>(apply<arith::DivUIOp>(item, teamSize), rowsPerTeam);
+  Value end =
+      apply<arith::MinSIOp>(apply<arith::AddIOp>(begin, rowsPerTeam), rows);
+  auto rowLoop = scf::ForOp::create(b, begin, end, one);
+
+  b.setInsertionPointToStart(rowLoop.getBody());
+  SmallVector<Value> indices(sizes.size());
+  Value rest = rowLoop.getInductionVar();
+  for (int64_t dim = type.getRank() - 2; dim > 0; --dim) {
+    indices[dim] = apply<arith::RemUIOp>(rest, sizes[dim]);
+    rest = apply<arith::DivUIOp>(rest, sizes[dim]);
+  }
+  indices.front() = rest;
+  auto columnLoop = scf::ForOp::create(b, lane, sizes.back(), teamSize);
+
+  b.setInsertionPointToStart(columnLoop.getBody());
+  indices.back() = columnLoop.getInductionVar();
+  memref::StoreOp::create(b, memref::LoadOp::create(b, from, indices), to,
+                          indices);
+}
+
+void Stager::run(bool isWritten) {
+  Block *body = argument.getOwner();
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(argument.getUses()));
+  auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
+  bool hasRoomForPadding =
+      (type.getRank() == 1 || !type.getLayout().isIdentity()) &&
+      llvm::all_of(llvm::drop_end(fixedStrides), ShapedType::isDynamic);
+  if (hasRoomForPadding) {
+    // The last stride is now the program's to test, not the caller's promise.
+    SmallVector<int64_t> anyStrides(type.getRank(), ShapedType::kDynamic);
+    argument.setType(MemRefType::Builder(type).setLayout(
+        StridedLayoutAttr::get(b.getContext(), fixedOffset, anyStrides)));
+  }
+
+  b.setInsertionPointToStart(body);
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, argument);
+  for (auto [fixed, size] : llvm::zip(type.getShape(), metadata.getSizes()))
+    sizes.push_back(ShapedType::isDynamic(fixed) ? size : constant(fixed));
+  Value fits = buildLayoutTest(metadata.getStrides());
+  if (!hasRoomForPadding) {
+    RequireOp::create(b, fits,
+                      ("the address and the rows of '" + name +
+                       "' must be aligned to " + Twine(alignment) + " bytes")
+                          .str(),
+                      ValueRange());
+    return;
+  }
+
+  Value zero = constant(0), granule = constant(alignedElements);
+  Value rowLength = apply<arith::MulIOp>(
+      apply<arith::CeilDivSIOp>(sizes.back(), granule), granule);
+  SmallVector<Value> strides(type.getRank(), constant(1));
+  Value rows = arith::SelectOp::create(b, fits, zero, constant(1));
+  for (int64_t dim = type.getRank() - 2; dim >= 0; --dim) {
+    strides[dim] = apply<arith::MulIOp>(rows, rowLength);
+    rows = apply<arith::MulIOp>(rows, sizes[dim]);
+  }
+  Value storage = WorkspaceOp::create(
+      b, MemRefType::get(ShapedType::kDynamic, type.getElementType()),
+      ValueRange(apply<arith::MulIOp>(rows, rowLength)));
+  Value copy = buildView(storage, zero, strides);
+  Value inPlace = buildView(metadata.getBaseBuffer(), metadata.getOffset(),
+                            metadata.getStrides());
+  Value chosen = arith::SelectOp::create(b, fits, inPlace, copy);
+  for (OpOperand *use : uses)
+    use->set(chosen);
+
+  if (isWritten) {
+    b.setInsertionPointToEnd(body);
+    buildCopy(copy, argument, rows);
+  } else {
+    buildCopy(argument, copy, rows);
+  }
+}
+
+static bool canBeAligned(Type argument) {
+  auto type = dyn_cast<MemRefType>(argument);
+  if (!type || type.getRank() == 0 || !type.isStrided() ||
+      !type.getElementType().isIntOrFloat() || type.getMemorySpace())
+    return false;
+  auto [strides, offset] = type.getStridesAndOffset();
+  return (strides.back() == 1 || ShapedType::isDynamic(strides.back())) &&
+         (offset == 0 || ShapedType::isDynamic(offset));
+}
+
+namespace {
+struct StageArgumentsPass
+    : tile::impl::StageArgumentsPassBase<StageArgumentsPass> {
+  void runOnOperation() override {
+    ProgramOp program = getOperation();
+    const Target *target = lookupTarget(program.getTarget());
+    if (!target) {
+      program.emitOpError("has unknown target ") << program.getTargetAttr();
+      return signalPassFailure();
+    }
+
+    for (auto [index, argument] : llvm::enumerate(program.getArguments())) {
+      Attribute attr =
+          program.removeArgAttr(index, TileDialect::kAlignmentAttr);
+      if (!attr)
+        continue;
+      auto bytes = dyn_cast<IntegerAttr>(attr);
+      if (!bytes || !bytes.getValue().isPowerOf2() ||
+          bytes.getValue().ugt(256) || !canBeAligned(argument.getType())) {
+        emitError(argument.getLoc())
+            << "'" << TileDialect::kAlignmentAttr
+            << "' must be a power of two up to 256, on a buffer whose last "
+               "stride can be 1 and whose offset can be 0";
+        return signalPassFailure();
+      }
+      auto given =
+          program.getArgAttrOfType<StringAttr>(index, TileDialect::kNameAttr);
+      std::string name = given ? given.str() : "arg" + std::to_string(index);
+      Stager(argument, name, bytes.getValue().getZExtValue(), *target)
+          .run(program.getArgAttr(index, TileDialect::kWrittenAttr) != nullptr);
+    }
+    program.setFunctionType(FunctionType::get(
+        &getContext(), program.getBody()->getArgumentTypes(), {}));
+  }
+};
+} // namespace
