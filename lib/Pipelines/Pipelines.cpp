@@ -14,6 +14,7 @@ using namespace mlir::attn;
 void mlir::attn::buildAlgorithmPipeline(OpPassManager &pm,
                                         const Target &target) {
   pm.addPass(createPruneGradientsPass());
+  pm.addPass(createConvertAttnToTilePass({target.name.str()}));
 }
 
 void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {

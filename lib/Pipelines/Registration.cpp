@@ -35,6 +35,7 @@ void mlir::attn::registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   registerAttnPasses();
+  registerAttnToTilePasses();
   registerCommonPipelines();
   tile::registerHostPasses();
 }
