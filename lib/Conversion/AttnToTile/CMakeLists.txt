@@ -1,7 +1,9 @@
 attn_compiler_sources(
+  AttnToTile.cpp
   Backward.cpp
   Forward.cpp
   Intervals.cpp
+  Requirements.cpp
   SegmentIndex.cpp
   Sweep.cpp
   TileBuilder.cpp
