@@ -157,7 +157,7 @@ Backward::Weights Backward::recompute(Sweep &sweep, const Operands &resident,
 }
 
 void Backward::sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad) {
-  Sweep sweep(b, problem, Axis::Keys, schedule);
+  Sweep sweep(b, problem, Sequence::Keys, schedule);
   int64_t qkDepth = getPaddedDepth(q, schedule);
   int64_t vDepth = getPaddedDepth(v, schedule);
   int64_t heads = sweep.getHeadsPerQueryTile();
@@ -219,7 +219,7 @@ void Backward::finish(ScheduleAttr schedule, Value sums, int64_t packedHeads) {
 }
 
 void Backward::sweepQueries(ScheduleAttr schedule) {
-  Sweep sweep(b, problem, Axis::Queries, schedule);
+  Sweep sweep(b, problem, Sequence::Queries, schedule);
   int64_t qkDepth = getPaddedDepth(q, schedule);
   int64_t vDepth = getPaddedDepth(v, schedule);
   sweep.launch("backward_q", [&](const Rows &queries) {

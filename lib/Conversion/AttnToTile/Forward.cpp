@@ -51,7 +51,7 @@ LogicalResult mlir::attn::buildForward(ImplicitLocOpBuilder &builder,
   int64_t qkDepth = getPaddedDepth(q, *schedule);
   int64_t vDepth = getPaddedDepth(v, *schedule);
 
-  Sweep sweep(b, problem, Axis::Queries, *schedule);
+  Sweep sweep(b, problem, Sequence::Queries, *schedule);
   double toLog2 = sweep.getPendingScale() * std::numbers::log2e;
 
   auto addKeys = [&](Value qTile, const Rows &keys, const Softmax &old) {

@@ -10,7 +10,7 @@ using namespace mlir::attn;
 /// Lengths stay below this, so that a position plus a distance fits an i32.
 static constexpr int64_t kFar = (int64_t{1} << 30) - 1;
 
-Intervals::Intervals(TileBuilder &b, const Problem &problem, Axis axis)
+Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
     : b(b), own{b.dim(problem.q, 1).toI32(), problem.querySegments,
                 problem.queryOffsets},
       other{b.dim(problem.k, 1).toI32(), problem.keySegments,
@@ -19,7 +19,7 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Axis axis)
   std::optional<int64_t> before = problem.band.left, after = problem.band.right;
   Expr shift = problem.band.shift ? b(problem.band.shift) : Expr::index(b, 0);
   // Seen from the keys, the band is mirrored.
-  if (axis == Axis::Keys) {
+  if (axis == Sequence::Keys) {
     std::swap(own, other);
     std::swap(before, after);
     shift = shift.like(0) - shift;

@@ -14,7 +14,7 @@
 
 namespace mlir::attn {
 
-enum class Axis : uint8_t { Queries, Keys };
+enum class Sequence : uint8_t { Queries, Keys };
 
 /// What the masks know about one axis.
 struct Side {
@@ -36,7 +36,7 @@ struct Interval {
 class Intervals {
 public:
   /// Launches the kernels that tabulate them, if the masks depend on data.
-  Intervals(TileBuilder &b, const Problem &problem, Axis axis);
+  Intervals(TileBuilder &b, const Problem &problem, Sequence axis);
 
   const Side &getOwnSide() const { return own; }
   const Side &getOtherSide() const { return other; }

@@ -42,14 +42,14 @@ int64_t mlir::attn::getPaddedDepth(Value tensor, ScheduleAttr schedule) {
 }
 
 /// Each head keeps a multiple of 16 rows, the unit of matrix instructions.
-static int64_t countPackedHeads(const Problem &problem, Axis resident,
+static int64_t countPackedHeads(const Problem &problem, Sequence resident,
                                 ScheduleAttr schedule) {
-  int64_t rows =
-      resident == Axis::Queries ? schedule.getRows() : schedule.getColumns();
+  int64_t rows = resident == Sequence::Queries ? schedule.getRows()
+                                               : schedule.getColumns();
   return std::gcd(problem.groupSize, rows / 16);
 }
 
-Sweep::Sweep(TileBuilder &b, const Problem &problem, Axis resident,
+Sweep::Sweep(TileBuilder &b, const Problem &problem, Sequence resident,
              ScheduleAttr schedule)
     : b(b), problem(problem), axis(resident), schedule(schedule),
       packedHeads(countPackedHeads(problem, resident, schedule)),
@@ -66,7 +66,7 @@ WorkList::Shape Sweep::getWorkShape() const {
   Expr fitting = headBytes.like(schedule.getSetKib() * 1024) / headBytes.max(1);
   Expr batches = b.dim(problem.q, 0), tiles = tilesPerGroup.toIndex().max(1);
   constexpr int64_t kMostHeads = 1 << 30;
-  if (axis == Axis::Queries)
+  if (axis == Sequence::Queries)
     return {batches, b.dim(problem.q, 2) / packedHeads,
             (fitting.max(1) * tiles).min(kMostHeads),
             schedule.getRows() / packedHeads};
@@ -78,7 +78,7 @@ WorkList::Shape Sweep::getWorkShape() const {
 void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body) {
   b.launch(kernel, workList.size(), schedule, [&](Expr position) {
     item = workList[position];
-    int64_t heads = axis == Axis::Queries ? packedHeads : 1;
+    int64_t heads = axis == Sequence::Queries ? packedHeads : 1;
     resident = {item.batch, item.head * heads, item.token, heads,
                 schedule.getRows() / heads};
     // A table is read ahead, to hide its latency. A formula is applied where it
@@ -91,7 +91,7 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body) {
 
 Values Sweep::loop(ValueRange state,
                    function_ref<Values(const Rows &, ValueRange)> body) {
-  bool streamsQueries = axis == Axis::Keys;
+  bool streamsQueries = axis == Sequence::Keys;
   int64_t heads = streamsQueries ? packedHeads : 1;
   int64_t tokens = schedule.getColumns() / heads;
 

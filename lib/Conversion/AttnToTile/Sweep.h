@@ -24,7 +24,7 @@ int64_t getPaddedDepth(Value tensor, tile::ScheduleAttr schedule);
 class Sweep {
 public:
   /// Launches the planner's kernels, where the masks need them.
-  Sweep(TileBuilder &b, const Problem &problem, Axis resident,
+  Sweep(TileBuilder &b, const Problem &problem, Sequence resident,
         tile::ScheduleAttr schedule);
 
   /// Query heads that share a KV head share a tile too, which then spans fewer
@@ -50,7 +50,7 @@ private:
 
   TileBuilder &b;
   const Problem &problem;
-  Axis axis;
+  Sequence axis;
   tile::ScheduleAttr schedule;
   int64_t packedHeads;
   /// Query tiles side by side in one KV head.
