@@ -1,1 +1,2 @@
 add_subdirectory(AttnToTile)
+add_subdirectory(TileToVector)

@@ -1,13 +1,57 @@
 //===- Host.cpp - The pipeline for the CPU --------------------------------===//
 
 #include "Backends.h"
+#include "attn/Conversion/TileToVector/Passes.h"
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Target/HostCPU.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::attn;
 
-void mlir::attn::buildHostPipeline(OpPassManager &program,
-                                   const Target &target) {
+static void addConversionsToLLVM(OpPassManager &kernels) {
+  ConvertVectorToLLVMPassOptions vectorOptions;
+  vectorOptions.x86Vector = true;
+  kernels.addPass(createConvertVectorToLLVMPass(vectorOptions));
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(createConvertMathToLLVMPass());
+  kernels.addPass(createArithToLLVMConversionPass());
+  // The body of a `memref.generic_atomic_rmw` must be converted by now.
+  kernels.addPass(createFinalizeMemRefToLLVMConversionPass());
+  kernels.addPass(createConvertFuncToLLVMPass());
+  kernels.addPass(createConvertControlFlowToLLVMPass());
+  kernels.addPass(createUBToLLVMConversionPass());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void mlir::attn::buildHostPipeline(OpPassManager &program, const Target &) {
+  HostCPU cpu = HostCPU::get();
+  bool isWide = cpu.hasAVX512();
+  program.addPass(tile::createStageArgumentsPass());
   program.addPass(createCanonicalizerPass());
   program.addPass(createCSEPass());
+  program.addPass(tile::createChunkItemsPass());
+  program.addPass(tile::createOrientPass());
+  program.addPass(tile::createPackOperandsPass({.bf16Dot = cpu.hasBF16Dot()}));
+  program.addPass(createCSEPass());
+  program.addPass(tile::createFusePass());
+  program.addPass(tile::createConvertTileToVectorPass(
+      {.lanes = isWide ? 16 : 8, .registers = isWide ? 32 : 16}));
+  program.addPass(tile::createExpandMathPass(
+      {.avx512 = isWide, .bf16Dot = cpu.hasBF16Dot()}));
+  program.addPass(createCanonicalizerPass());
+  program.addPass(tile::createOutlineKernelsPass());
+  program.addPass(createCSEPass());
+  addConversionsToLLVM(program.nest<ModuleOp>());
+  program.addPass(tile::createMakeHostEntriesPass());
 }

@@ -4,6 +4,7 @@
 
 #include "Backends.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Conversion/TileToVector/Passes.h"
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
@@ -36,6 +37,7 @@ void mlir::attn::registerPasses() {
   registerCSEPass();
   registerAttnPasses();
   registerAttnToTilePasses();
+  tile::registerTileToVectorPasses();
   registerCommonPipelines();
   tile::registerHostPasses();
 }

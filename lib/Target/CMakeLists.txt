@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  HostCPU.cpp
   Schedules.cpp
   Emission.cpp
   Target.cpp

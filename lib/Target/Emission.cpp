@@ -19,7 +19,7 @@ FailureOr<Code> mlir::attn::emitCode(ModuleOp kernels, const Target &target,
                                      CodeKind kind) {
   switch (target.backend) {
   case Backend::Host:
-    break;
+    return emitHostCode(kernels, target, kind);
 
   case Backend::NVGPU:
     break;

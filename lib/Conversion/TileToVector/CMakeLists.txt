@@ -1,0 +1,14 @@
+attn_compiler_sources(
+  BufferAssignment.cpp
+  ChunkItems.cpp
+  Dataflow.cpp
+  Emitter.cpp
+  ExpandMath.cpp
+  Fuse.cpp
+  MakeHostEntries.cpp
+  Nests.cpp
+  Orient.cpp
+  PackOperands.cpp
+  TileToVector.cpp
+  Transfers.cpp
+)

@@ -1,0 +1,88 @@
+//===- MakeHostEntries.cpp - The signature that the runtime calls ---------===//
+
+#include "attn/Conversion/TileToVector/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_MAKEHOSTENTRIESPASS
+#include "attn/Conversion/TileToVector/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn::tile;
+
+static constexpr int32_t kWordBytes = 8;
+static constexpr int64_t kScratchAlignment = 64;
+/// Far beyond any cache, so tiles that need more are a mistake.
+static constexpr int64_t kMaxScratchBytes = int64_t{1} << 30;
+
+static Value advance(ImplicitLocOpBuilder &b, Value pointer, int64_t bytes) {
+  return LLVM::GEPOp::create(
+      b, pointer.getType(), b.getI8Type(), pointer,
+      ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(bytes)},
+      LLVM::GEPNoWrapFlags::inbounds);
+}
+
+/// Returns the bytes of scratch memory that the kernel needs.
+static int64_t makeEntry(LLVM::LLVMFuncOp kernel) {
+  Block &entry = kernel.front();
+  auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &entry);
+  auto pointerType = b.getType<LLVM::LLVMPointerType>();
+  unsigned wordCount = entry.getNumArguments() - 1;
+  Value words = entry.addArgument(pointerType, b.getLoc());
+  Value scratch = entry.addArgument(pointerType, b.getLoc());
+  for (int64_t i = 0; i < wordCount; ++i) {
+    Value parameter = entry.getArgument(i + 1);
+    parameter.replaceAllUsesWith(LLVM::LoadOp::create(
+        b, parameter.getType(), advance(b, words, i * kWordBytes)));
+  }
+  entry.eraseArguments(1, wordCount);
+  kernel.setFunctionType(
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                  llvm::to_vector(entry.getArgumentTypes())));
+  kernel.removeArgAttrsAttr();
+  kernel.setArgAttr(2, LLVM::LLVMDialect::getAlignAttrName(),
+                    b.getI64IntegerAttr(kScratchAlignment));
+
+  int64_t bytes = 0;
+  for (auto alloca :
+       llvm::make_early_inc_range(entry.getOps<LLVM::AllocaOp>())) {
+    APInt count;
+    if (!matchPattern(alloca.getArraySize(), m_ConstantInt(&count)))
+      continue;
+    alloca.replaceAllUsesWith(advance(b, scratch, bytes));
+    bytes += llvm::alignToPowerOf2(
+        count.getZExtValue() * DataLayout().getTypeSize(alloca.getElemType()),
+        kScratchAlignment);
+    alloca.erase();
+  }
+  return bytes;
+}
+
+namespace {
+struct MakeHostEntries
+    : attn::tile::impl::MakeHostEntriesPassBase<MakeHostEntries> {
+  void runOnOperation() override {
+    ProgramOp program = getOperation();
+    auto kernels = program.lookupSymbol<ModuleOp>(ProgramOp::kKernelsName);
+    for (CallOp call : program.getOps<CallOp>()) {
+      auto kernel =
+          kernels ? kernels.lookupSymbol<LLVM::LLVMFuncOp>(call.getKernel())
+                  : nullptr;
+      if (!kernel || kernel.isExternal() || kernel.getNumArguments() == 0) {
+        call.emitOpError("needs its kernel in the LLVM dialect");
+        return signalPassFailure();
+      }
+      int64_t bytes = makeEntry(kernel);
+      if (bytes > kMaxScratchBytes) {
+        call.emitOpError("needs ") << bytes << " bytes for its tiles, but the "
+                                   << "limit is " << kMaxScratchBytes;
+        return signalPassFailure();
+      }
+      call.setSharedBytes(bytes);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,253 @@
+//===- Transfers.cpp - Between tiles and the program's buffers ------------===//
+
+#include "Emitter.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+using arith::CmpIPredicate;
+
+static Emitter::Values toIndices(Emitter &b, ValueRange integers) {
+  return llvm::map_to_vector(integers, [&](Value integer) {
+    return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), integer);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Boxes
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Copies between a box of `memory` and a tile. Lines of the box that are whole
+/// and contiguous move by vectors, and the others by elements.
+class BoxCopy {
+public:
+  BoxCopy(Emitter &b, Value memory, ValueRange indices, ArrayRef<int64_t> box,
+          Value tile, bool isLoad);
+
+  void emit();
+
+private:
+  void copyLines(Emitter::Values position, Value line, Value isInside);
+  void copyLine(Emitter::Values position, Value line, Value isInside);
+  void copyByVectors(Emitter::Values position, Value row, Value column,
+                     int64_t length);
+  void copyByElements(Emitter::Values position, Value row, Value column,
+                      Value begin, Value end);
+
+  Emitter &b;
+  Value memory, tile;
+  Emitter::Values origin;
+  ArrayRef<int64_t> box;
+  bool isLoad;
+  Type element;
+};
+} // namespace
+
+BoxCopy::BoxCopy(Emitter &b, Value memory, ValueRange indices,
+                 ArrayRef<int64_t> box, Value tile, bool isLoad)
+    : b(b), memory(memory), tile(tile), origin(toIndices(b, indices)), box(box),
+      isLoad(isLoad), element(getTileType(tile).getElementType()) {}
+
+void BoxCopy::emit() {
+  int64_t repeats =
+      getTileType(tile).getNumElements() / ShapedType::getNumElements(box);
+  b.forSpans(repeats, 1, [&](Value repeat, int64_t) {
+    copyLines({}, repeat, arith::ConstantIntOp::create(b, 1, 1));
+  });
+}
+
+/// Loops over the first dimension of the box that `position` lacks.
+void BoxCopy::copyLines(Emitter::Values position, Value line, Value isInside) {
+  auto dim = static_cast<int64_t>(position.size());
+  if (position.size() + 1 == box.size())
+    return copyLine(position, line, isInside);
+  Value size = b.createOrFold<memref::DimOp>(memory, dim);
+  b.forSpans(box[dim], 1, [&](Value offset, int64_t) {
+    position.push_back(b.add(origin[dim], offset));
+    Value isInRange =
+        arith::CmpIOp::create(b, CmpIPredicate::ult, position.back(), size);
+    copyLines(position, b.add(b.multiply(line, box[dim]), offset),
+              b.createOrFold<arith::AndIOp>(isInside, isInRange));
+  });
+}
+
+void BoxCopy::copyLine(Emitter::Values position, Value line, Value isInside) {
+  int64_t length = box.back();
+  Value zero = b.index(0);
+  bool isMatrix = getTileType(tile).getRank() == 2;
+  Value row = isMatrix ? line : zero;
+  Value column = isMatrix ? zero : b.multiply(line, length);
+  position.push_back(origin.back());
+
+  // The offsets in [begin, end) lie inside the memory, if the line does.
+  Value size = b.createOrFold<memref::DimOp>(memory, box.size() - 1);
+  Value begin = b.createOrFold<arith::MaxSIOp>(
+      b.createOrFold<arith::SubIOp>(zero, origin.back()), zero);
+  Value end = b.createOrFold<arith::MinSIOp>(
+      b.createOrFold<arith::SubIOp>(size, origin.back()), b.index(length));
+  // A line that is always cut short at the same place is as good as whole.
+  int64_t usual = getConstantIntValue(end).value_or(length);
+  auto clear = [&](int64_t from) {
+    if (!isLoad || from == length)
+      return;
+    int64_t width = b.getWidth(length);
+    Value zeros = b.splat(b.getZeroAttr(element), width);
+    int64_t first = from / width * width;
+    b.forSpans(length - first, width, [&](Value offset, int64_t) {
+      b.write(zeros, b.getBuffer(tile), row,
+              b.add(b.add(column, first), offset));
+    });
+  };
+  auto copyCarefully = [&] {
+    clear(0);
+    copyByElements(position, row, column, begin,
+                   arith::SelectOp::create(b, isInside, end, zero));
+  };
+  bool isContiguous =
+      cast<MemRefType>(memory.getType()).isLastDimUnitStride() &&
+      !element.isInteger(1);
+  if (!isContiguous || usual <= 0)
+    return copyCarefully();
+
+  Value isUsual = isInside;
+  for (Value condition :
+       {b.createOrFold<arith::CmpIOp>(CmpIPredicate::eq, begin, zero),
+        b.createOrFold<arith::CmpIOp>(CmpIPredicate::eq, end, b.index(usual))})
+    isUsual = b.createOrFold<arith::AndIOp>(isUsual, condition);
+  auto branch = scf::IfOp::create(b, isUsual, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  clear(usual);
+  copyByVectors(position, row, column, usual);
+  b.setInsertionPointToStart(branch.elseBlock());
+  copyCarefully();
+}
+
+void BoxCopy::copyByVectors(Emitter::Values position, Value row, Value column,
+                            int64_t length) {
+  int64_t width = b.getWidth(0);
+  b.forSpans(length, 8 * width, [&](Value start, int64_t span) {
+    for (int64_t done = 0; done < span;) {
+      auto count = static_cast<int64_t>(
+          llvm::bit_floor<uint64_t>(std::min(width, span - done)));
+      Value offset = b.add(start, done);
+      position.back() = b.add(origin.back(), offset);
+      if (isLoad)
+        b.write(vector::LoadOp::create(b, VectorType::get(count, element),
+                                       memory, position),
+                b.getBuffer(tile), row, b.add(column, offset));
+      else
+        vector::StoreOp::create(b,
+                                b.read(tile, row, b.add(column, offset), count),
+                                memory, position);
+      done += count;
+    }
+  });
+}
+
+void BoxCopy::copyByElements(Emitter::Values position, Value row, Value column,
+                             Value begin, Value end) {
+  auto loop = scf::ForOp::create(b, begin, end, b.index(1));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  position.back() = b.add(origin.back(), loop.getInductionVar());
+  column = b.add(column, loop.getInductionVar());
+  if (isLoad) {
+    Value scalar = memref::LoadOp::create(b, memory, position);
+    b.write(vector::BroadcastOp::create(b, VectorType::get(1, element), scalar),
+            b.getBuffer(tile), row, column);
+  } else {
+    Value scalar =
+        vector::ExtractOp::create(b, b.read(tile, row, column, 1), 0);
+    memref::StoreOp::create(b, scalar, memory, position);
+  }
+}
+
+void tile::emitLoad(Emitter &b, LoadOp op) {
+  BoxCopy(b, op.getBuffer(), op.getIndices(), op.getBox(), op, /*isLoad=*/true)
+      .emit();
+}
+
+void tile::emitStore(Emitter &b, StoreOp op) {
+  BoxCopy(b, op.getBuffer(), op.getIndices(), op.getBox(), op.getTile(),
+          /*isLoad=*/false)
+      .emit();
+}
+
+//===----------------------------------------------------------------------===//
+// Shared sums
+//===----------------------------------------------------------------------===//
+
+/// Prime, so that sums a regular distance apart use different locks.
+static constexpr int64_t kLockCount = 61;
+/// Each lock has a cache line to itself.
+static constexpr int64_t kWordsPerLock = 16;
+
+Value tile::createLocks(ImplicitLocOpBuilder &b) {
+  return WorkspaceOp::create(
+      b, MemRefType::get({kLockCount, kWordsPerLock}, b.getI32Type()),
+      ValueRange(), /*zeroed=*/true);
+}
+
+/// Calls `body` with each vector of a sum, its indices in `sums`, and its row
+/// and column in `tile`.
+static void
+forVectorsOfSum(Emitter &b, Value tile, Value sums, ValueRange indices,
+                function_ref<void(Value, ValueRange, Value, Value)> body) {
+  b.forVectors(Extent(tile), [&](Value row, Value column, int64_t width) {
+    Emitter::Values position = indices;
+    position.append({row, column});
+    body(vector::LoadOp::create(b, VectorType::get(width, b.getF32Type()), sums,
+                                position),
+         position, row, column);
+  });
+}
+
+void tile::emitCollect(Emitter &b, CollectOp op) {
+  forVectorsOfSum(b, op, op.getSums(), toIndices(b, op.getIndices()),
+                  [&](Value sum, ValueRange, Value row, Value column) {
+                    b.write(sum, b.getBuffer(op), row, column);
+                  });
+}
+
+void tile::emitAccumulate(Emitter &b, AccumulateOp op, Value locks) {
+  Emitter::Values indices = toIndices(b, op.getIndices());
+  Value number = b.index(0);
+  for (auto [dim, index] : llvm::enumerate(indices))
+    number =
+        b.add(b.createOrFold<arith::MulIOp>(
+                  number, b.createOrFold<memref::DimOp>(op.getSums(), dim)),
+              index);
+  Value lock[] = {arith::RemUIOp::create(b, number, b.index(kLockCount)),
+                  b.index(0)};
+  Value open = arith::ConstantIntOp::create(b, 0, 32);
+  Value shut = arith::ConstantIntOp::create(b, 1, 32);
+  auto exchange = [&](OpBuilder &builder, Value state) -> Value {
+    return memref::AtomicRMWOp::create(
+        builder, op.getLoc(), arith::AtomicRMWKind::assign, state, locks, lock);
+  };
+
+  scf::WhileOp::create(
+      b, TypeRange(), ValueRange(),
+      [&](OpBuilder &builder, Location loc, ValueRange) {
+        Value wasShut = arith::CmpIOp::create(builder, loc, CmpIPredicate::eq,
+                                              exchange(builder, shut), shut);
+        scf::ConditionOp::create(builder, loc, wasShut, ValueRange());
+      },
+      [](OpBuilder &builder, Location loc, ValueRange) {
+        scf::YieldOp::create(builder, loc);
+      });
+  forVectorsOfSum(b, op.getTile(), op.getSums(), indices,
+                  [&](Value sum, ValueRange position, Value row, Value column) {
+                    Value term = b.read(op.getTile(), row, column,
+                                        getTileType(sum).getNumElements());
+                    vector::StoreOp::create(b,
+                                            arith::AddFOp::create(b, sum, term),
+                                            op.getSums(), position);
+                  });
+  exchange(b, open);
+}
