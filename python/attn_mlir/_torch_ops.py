@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._library.custom_ops import CustomOpDef
 
 from attn_mlir import _capi, _ir, _kernels
 from attn_mlir._arguments import Options
@@ -22,6 +23,7 @@ DTYPE_NAMES = {
 _TYPE_CODES = {getattr(torch, name): code for name, code in _capi.TYPE_CODES.items()}
 
 _INPUTS = ("q", "k", "v", "segment_ids", "kv_segment_ids", "offsets", "kv_offsets")
+_SAVED = ("out", "lse", "dout", "dlse")
 _SHARED_SCHEMA = (
     "Tensor q, Tensor k, Tensor v, Tensor? segment_ids, Tensor? kv_segment_ids, Tensor? offsets,"
     " Tensor? kv_offsets, bool causal, int? left, int? right, bool bottom_right, float? scale,"
@@ -56,12 +58,16 @@ def variant_of(arguments: Sequence[Any], *backward: Any) -> _ir.Variant:
     )
 
 
+def _check_devices(names: Sequence[str], tensors: Sequence[Any]) -> None:
+    device = tensors[0].device
+    for name, tensor in zip(names, tensors, strict=False):
+        if tensor is not None and tensor.device != device:
+            raise ValueError(f"{name} is on {tensor.device}, but must be on q's device, {device}")
+
+
 def _run(variant: _ir.Variant, arguments: Sequence[Any], **operands: Tensor | None) -> None:
     operands.update(zip(_INPUTS, arguments, strict=False))
     device = arguments[0].device
-    for name, tensor in operands.items():
-        if tensor is not None and tensor.device != device:
-            raise ValueError(f"{name} is on {tensor.device}, but must be on q's device, {device}")
     # The caching allocator reuses a block only on the stream that it was made for, so the
     # workspace may be dropped as soon as the work is enqueued.
     allocate = partial(torch.empty, dtype=torch.uint8, device=device)
@@ -74,8 +80,10 @@ def _run(variant: _ir.Variant, arguments: Sequence[Any], **operands: Tensor | No
         program.run(operands, _describe, allocate, stream=stream)
 
 
-def _allocate_results(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
-    batch, length, heads, _dim = q.shape
+def _allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
+    _check_devices(_INPUTS, arguments)
+    q, _, v = arguments[:3]
+    batch, length, heads, _ = q.shape
     out = q.new_empty((batch, length, heads, v.shape[3]))
     return out, q.new_empty((batch, heads, length), dtype=torch.float32)
 
@@ -88,6 +96,7 @@ def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 def _allocate_gradients(*arguments: Any) -> tuple[Tensor, ...]:
     """An operator's results cannot be optional, so those not wanted are empty."""
+    _check_devices((*_INPUTS, *_SAVED), arguments[_TENSORS] + arguments[_SHARED.stop :])
     pairs = zip(arguments[:3], arguments[-1], strict=True)
     return tuple(t.new_empty(t.shape if wanted else (0,)) for t, wanted in pairs)
 
@@ -101,7 +110,7 @@ def _backward(*arguments: Any) -> tuple[Tensor, ...]:
     return dq, dk, dv
 
 
-def _define(name: str, function: Callable[..., Any], schema: str) -> torch.library.CustomOpDef:
+def _define(name: str, function: Callable[..., Any], schema: str) -> CustomOpDef:
     devices = ("cpu", "cuda")
     return torch.library.custom_op(
         name, function, mutates_args=(), device_types=devices, schema=schema
