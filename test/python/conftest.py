@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="where kernels run")
+
+
+def pytest_configure(config):
+    if config.getoption("device") == "cuda" and not torch.cuda.is_available():
+        raise pytest.UsageError("--device is cuda, but PyTorch finds no GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and item.config.getoption("device") != "cuda":
+        pytest.skip("needs --device cuda")
+
+
+@pytest.fixture(scope="session")
+def device(request):
+    return torch.device(request.config.getoption("device"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_kernel_cache(tmp_path_factory):
+    """Keeps the user's cached kernels and tuned schedules out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ATTN_MLIR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("ATTN_MLIR_CACHE_MIB", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def poisoned_memory(monkeypatch):
+    """Fills results and workspace with NaNs, so that an element never written shows."""
+
+    def poisoning(allocate):
+        def poisoned(*arguments, **options):
+            tensor = allocate(*arguments, **options)
+            if tensor.dtype == torch.uint8:
+                return tensor.fill_(0xFF)
+            return tensor.fill_(torch.nan) if tensor.is_floating_point() else tensor
+
+        return poisoned
+
+    monkeypatch.setattr(torch, "empty", poisoning(torch.empty))
+    monkeypatch.setattr(torch.Tensor, "new_empty", poisoning(torch.Tensor.new_empty))

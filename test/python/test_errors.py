@@ -1,0 +1,115 @@
+"""Bad arguments name the argument, its value and what is allowed."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import attn_mlir.numpy
+import attn_mlir.torch
+from attn_mlir import _kernels
+from attn_mlir.torch import attention, varlen_attention
+from reference import draw
+
+
+def floats(*shape, dtype=np.float16):
+    return np.zeros(shape, dtype)
+
+
+def integers(*shape):
+    return np.zeros(shape, np.int32)
+
+
+LONGER_KEYS = {"k": floats(2, 7, 2, 8), "v": floats(2, 7, 2, 8)}
+CASES = [
+    ({"q": [1.0]}, TypeError, "q is a list, but must be a"),
+    ({"k": floats(5, 2, 8)}, ValueError, r"k has shape \[5, 2, 8\], but must be \[batch, length"),
+    ({"v": floats(2, 5, 2, 8, dtype=np.float32)}, TypeError, "v has dtype .*32, but .*16"),
+    (dict.fromkeys("qkv", integers(2, 5, 2, 8)), TypeError, "q has dtype .*int32, but must be"),
+    (dict.fromkeys("qkv", floats(2, 5, 2, 8, dtype=np.float64)), ValueError, "f64"),
+    (dict.fromkeys("qkv", floats(2, 5, 2, 257)), ValueError, "257"),
+    (dict.fromkeys("qkv", floats(2, 5, 2, 0)), ValueError, "head size"),
+    ({"k": floats(1, 5, 2, 8)}, ValueError, "k has batch size 1, but must have q's, 2"),
+    ({"k": floats(2, 5, 2, 9)}, ValueError, "k has head size 9, but must have q's, 8"),
+    ({"v": floats(2, 6, 2, 8)}, ValueError, r"v has shape \[2, 6, 2, 8\], but must match k's"),
+    (dict.fromkeys("kv", floats(2, 5, 3, 8)), ValueError, "k has 3 heads.*divisor of q's 4"),
+    (dict.fromkeys("kv", floats(2, 5, 0, 8)), ValueError, "k has 0 heads"),
+    ({"segment_ids": floats(2, 5)}, TypeError, "segment_ids has dtype .*16.*integers"),
+    ({"segment_ids": floats(2, 5, dtype=bool)}, TypeError, "segment_ids has dtype .*bool"),
+    ({"segment_ids": integers(2, 4)}, ValueError, r"segment_ids has shape \[2, 4\].*\[2, 5\]"),
+    ({"kv_segment_ids": integers(2, 5)}, ValueError, "segment_ids must be given too"),
+    ({**LONGER_KEYS, "segment_ids": integers(2, 5)}, ValueError, "kv_segment_ids is None"),
+    ({**LONGER_KEYS, "causal": True}, ValueError, "corner is None.*top_left.*bottom_right"),
+    ({**LONGER_KEYS, "window": (1, None)}, ValueError, "corner is None"),
+    ({"corner": "top"}, ValueError, "corner is 'top', but must be 'top_left'"),
+    ({"causal": "yes"}, TypeError, "causal is 'yes', but must be True or False"),
+    ({"window": 3}, TypeError, "window is 3, but must be a pair"),
+    ({"window": (1.5, 0)}, TypeError, "window's left size is 1.5"),
+    ({"window": (3, -1)}, ValueError, "right size is -1, but must not be negative; None"),
+    ({"scale": "1"}, TypeError, "scale is '1', but must be a number"),
+    ({"scale": math.nan}, ValueError, "scale is nan, but must be finite"),
+    ({"scale": 1e39}, ValueError, "must be finite in float32"),
+    ({"softcap": 30.0}, ValueError, "softcap is not supported"),
+    ({"bias": floats(1, 1, 5, 5)}, ValueError, "bias is not supported"),
+    ({"sinks": floats(4)}, ValueError, "sinks is not supported"),
+    ({"dropout": 0.1}, ValueError, "dropout is 0.1, but is not supported"),
+    ({"score_mod": max}, ValueError, "score_mod is not supported"),
+    ({"mask_mod": max}, ValueError, "mask_mod is not supported"),
+]
+
+
+@pytest.mark.parametrize(("changes", "error", "message"), CASES, ids=[case[2] for case in CASES])
+@pytest.mark.parametrize("framework", [attn_mlir.numpy, attn_mlir.torch], ids=["numpy", "torch"])
+def test_bad_arguments(device, framework, changes, error, message):
+    arguments = {"q": floats(2, 5, 4, 8), "k": floats(2, 5, 2, 8), "v": floats(2, 5, 2, 8)}
+    arguments |= changes
+    if framework is attn_mlir.torch:
+        arguments = {
+            name: torch.from_numpy(value).to(device) if isinstance(value, np.ndarray) else value
+            for name, value in arguments.items()
+        }
+    with pytest.raises(error, match=message):
+        framework.attention(**arguments)
+
+
+def test_bad_offsets(device):
+    q, k, v = (t[0] for t in draw(device, 1, 5))
+    offsets = torch.tensor([0, 2, 5], device=device)
+    with pytest.raises(ValueError, match=r"q has shape .* must be \[tokens, heads, head size\]"):
+        varlen_attention(q[None], k, v, offsets)
+    with pytest.raises(TypeError, match=r"cu_seqlens has dtype torch\.float32"):
+        varlen_attention(q, k, v, offsets.float())
+    with pytest.raises(ValueError, match="cu_seqlens is empty"):
+        varlen_attention(q, k, v, offsets[:0])
+    with pytest.raises(ValueError, match="kv_cu_seqlens has 2 offsets"):
+        varlen_attention(q, k, v, offsets, offsets[:2])
+    with pytest.raises(ValueError, match="kv_cu_seqlens is None"):
+        varlen_attention(q[:3], k, v, offsets)
+    with pytest.raises(ValueError, match="corner is None"):
+        varlen_attention(q, k, v, offsets, offsets, causal=True)
+
+
+def test_the_runtime_checks_sizes_when_the_operator_is_called_directly(device):
+    q, k, v = draw(device, 1, 9)
+    rest = (None, None, None, None, False, None, None, False, None, False)
+    with pytest.raises(ValueError, match=r"9.*4|4.*9"):
+        torch.ops.attn_mlir.attention_forward(q, k, v[:, :4], *rest)
+
+
+def test_a_bad_schedule_is_an_error(device):
+    schedules = "forward = #tile.schedule<rows = 0, columns = 64>"
+    with _kernels.override_schedules(schedules), pytest.raises(ValueError, match="error"):
+        attention(*draw(device, 1, 9))
+
+
+def test_a_meta_tensor_among_real_ones(device):
+    q, k, v = draw(device, 1, 9)
+    with pytest.raises(ValueError, match="k is on meta, but must be on q's device"):
+        attention(q, k.to("meta"), v)
+
+
+@pytest.mark.gpu
+def test_ids_on_the_host(device):
+    with pytest.raises(ValueError, match="segment_ids is on cpu, but must be on q's device"):
+        attention(*draw(device, 1, 9), segment_ids=torch.zeros(1, 9, dtype=torch.int32))

@@ -1,0 +1,139 @@
+"""Streams, graphs, and sizes that only a GPU has the time for."""
+
+import random
+from functools import partial
+
+import pytest
+import torch
+
+import reference
+from attn_mlir.torch import attention
+from checking import check
+from reference import BF16, differentiate, draw, ids_of
+
+pytestmark = pytest.mark.gpu
+
+assert_equal = partial(torch.testing.assert_close, atol=0, rtol=0)
+
+
+def draw_on_device(length, heads, kv_heads, dim=128):
+    counts = (heads, kv_heads, kv_heads, heads)
+    *operands, dout = (torch.randn(1, length, n, dim, device="cuda", dtype=BF16) for n in counts)
+    return operands, dout
+
+
+def draw_ids(length, longest, seed=0):
+    rng = random.Random(seed)
+    starts = torch.zeros(length, dtype=torch.int32)
+    position = 0
+    while (position := position + rng.randint(1, longest)) < length:
+        starts[position] = 1
+    return starts.cumsum(0, dtype=torch.int32)[None].cuda()
+
+
+def step(operands, dout, ids, deterministic=True):
+    options = {"segment_ids": ids, "causal": True, "deterministic": deterministic}
+    return differentiate(partial(attention, **options, return_lse=True), operands, dout=dout)
+
+
+def assert_document_is_right(results, operands, dout, ids, token):
+    """Checks the document that holds `token`, for the last KV head."""
+    (tokens,) = (ids[0] == ids[0, token]).nonzero(as_tuple=True)
+    span = slice(int(tokens[0]), int(tokens[-1]) + 1)
+    group = operands[0].shape[2] // operands[1].shape[2]
+
+    def part(name, tensor):
+        heads = slice(-1 if name[-1] in "kv" else -group, None)
+        return tensor[:, heads, span] if name == "lse" else tensor[:, span, heads]
+
+    reference.assert_accurate(
+        {name: part(name, result) for name, result in results.items()},
+        partial(reference.attention, causal=True),
+        [part(name, tensor) for name, tensor in zip("qkv", operands, strict=True)],
+        dout=part("out", dout),
+    )
+
+
+@pytest.mark.parametrize("dim", [64, 128])
+@pytest.mark.parametrize("longest", [None, 40, 900])
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_several_items_for_each_multiprocessor(device, dim, longest, deterministic):
+    ids = longest and torch.cat([draw_ids(1500, longest, seed) for seed in range(3)])
+    operands = draw(device, 3, 1500, heads=16, kv_heads=4, dim=dim)
+    check(operands, segment_ids=ids, causal=True, deterministic=deterministic)
+
+
+@pytest.mark.parametrize("longest", [600, 10**6])
+def test_deterministic_gradients_have_the_same_bits(longest):
+    call = *draw_on_device(8192, 16, 4), draw_ids(8192, longest)
+    first = step(*call)
+    for _ in range(5):
+        assert_equal(step(*call), first)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_graphs_replay_with_new_documents(deterministic):
+    (operands, dout), ids = draw_on_device(1000, 4, 1), draw_ids(1000, 300)
+    step(operands, dout, ids, deterministic)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = step(operands, dout, ids, deterministic)
+    unsorted = ids_of("cuda", [(1, 300), (0, 400), (1, 290), (-1, 10)])
+    for new_ids in (draw_ids(1000, 50), unsorted, torch.zeros_like(ids)):
+        ids.copy_(new_ids)
+        operands[0].normal_()
+        graph.replay()
+        expected = partial(reference.attention, segment_ids=ids, causal=True)
+        reference.assert_accurate(results, expected, operands, dout=dout)
+
+
+def test_side_streams():
+    calls = [(*draw_on_device(2000, 4, 1), draw_ids(2000, 500, seed)) for seed in range(3)]
+    expected = [step(*call) for call in calls]
+    torch.cuda.synchronize()
+    results = []
+    for operands, dout, ids in calls:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            # Work on any other stream would overtake these copies, and read zeros.
+            late = [torch.zeros_like(t) for t in operands]
+            torch.cuda._sleep(50_000_000)
+            for copy, operand in zip(late, operands, strict=True):
+                copy.copy_(operand)
+            results.append(step(late, dout, ids))
+    torch.cuda.synchronize()
+    assert_equal(results, expected)
+
+
+def test_nothing_waits_for_the_device():
+    call = *draw_on_device(1000, 4, 1), draw_ids(1000, 300)
+    step(*call)
+    torch.cuda._sleep(2_000_000_000)
+    slept = torch.cuda.Event()
+    slept.record()
+    step(*call)
+    assert not slept.query()
+
+
+def test_a_million_tokens_in_linear_memory():
+    extra = {}
+    for length in (100_000, 1_000_000):
+        (operands, dout), ids = draw_on_device(length, 4, 1), draw_ids(length, 2000)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        results = step(operands, dout, ids, deterministic=False)
+        extra[length] = torch.cuda.max_memory_allocated() - before
+        for token in (0, length // 2, length - 1):
+            assert_document_is_right(results, operands, dout, ids, token)
+        del results
+    assert extra[1_000_000] <= 11 * extra[100_000]
+
+
+def test_more_than_two_to_the_31_elements():
+    length = 2**19 + 3000
+    (operands, dout), ids = draw_on_device(length, 32, 8), draw_ids(length, 1000)
+    assert operands[0].numel() > 2**31
+    results = step(operands, dout, ids, deterministic=False)
+    for token in (0, 2**19, length - 1):
+        assert_document_is_right(results, operands, dout, ids, token)
+    del results, operands, dout
+    torch.cuda.empty_cache()
