@@ -1,0 +1,78 @@
+"""The schedules that the tuner starts from, and the steps that it may take."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+
+from attn_mlir import _ir
+
+Schedules = dict[str, dict[str, str]]
+"""Each kernel's fields, as `#tile.schedule` spells them."""
+
+_SWITCH = ("false", "true")
+
+# Fields that only make sense together change together.
+_GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+    ("rows", "groups"): [(64, 1), (64, 2), (128, 2), (192, 3), (256, 2)],
+    ("columns",): [(n,) for n in (32, 48, 64, 80, 96, 112, 128, 160, 176, 192)],
+    ("set_kib",): [(2048,), (8192,), (32768,)],
+    ("stages",): [(2,), (3,), (4,)],
+    ("exchange_stages",): [(1,), (2,)],
+    ("prefetched",): [(0,), (1,), (2,)],
+    ("in_registers",): [(0,), (1,), (2,)],
+    ("prefetched", "in_registers"): [(1, 0), (0, 1)],
+    ("rotate",): [(0,), (1,), (2,)],
+    ("store_panels",): [(0,), (1,), (2,)],
+    ("turns",): [(value,) for value in _SWITCH],
+    ("reverse",): [(value,) for value in _SWITCH],
+}
+_TILE_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+    ("rows",): [(n,) for n in (16, 32, 64, 96, 128, 256)],
+    ("columns",): [(n,) for n in (32, 64, 96, 128, 256)],
+}
+
+# The `finish` kernel has no schedule of its own.
+_TUNABLE = ("forward", "backward", "backward_q", "prepare")
+
+
+def defaults(variant: _ir.Variant, target: str) -> Schedules:
+    """Reads the compiler's choices from the IR that it makes."""
+    launcher = "import sys; from attn_mlir._tools import attn_opt; sys.exit(attn_opt())"
+    converted = subprocess.run(
+        [sys.executable, "-c", launcher, f"--convert-attn-to-tile=target={target}"],
+        input=_ir.build_module(variant),
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if converted.returncode:
+        raise ValueError(converted.stderr.strip())
+    launches = re.findall(r'tile\.launch "(\w+)" items \S+ schedule \S*<(.*?)>', converted.stdout)
+    return {
+        kernel: dict(re.findall(r"(\w+) = (\w+)", fields))
+        for kernel, fields in launches
+        if kernel in _TUNABLE
+    }
+
+
+def neighbors(schedules: Schedules, target: str) -> Iterator[tuple[str, Schedules]]:
+    """All that are one step away, each with a description of its step."""
+    for kernel, fields in schedules.items():
+        steps = _TILE_STEPS if target == "cpu" or kernel == "prepare" else _GPU_STEPS
+        for names, choices in steps.items():
+            for values in choices:
+                change = dict(zip(names, map(str, values), strict=True))
+                if fields | change != fields:
+                    yield f"{kernel}: {_spell(change)}", schedules | {kernel: fields | change}
+
+
+def _spell(fields: dict[str, str]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in fields.items())
+
+
+def spell(schedules: Schedules) -> str:
+    """The inside of `tile.schedules`."""
+    return ", ".join(f"{name} = #tile.schedule<{_spell(f)}>" for name, f in schedules.items())

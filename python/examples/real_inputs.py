@@ -1,0 +1,102 @@
+"""Checks the kernels on a pretrained model's own queries, keys and values.
+
+`save` has the model read documents packed into one row, with its usual attention, and keeps the
+operands of a few layers. `check` needs no model: it runs our kernels on the whole row, and compares
+the output and the gradients with float64 attention on each document alone.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import torch
+
+from attn_mlir.torch import attention, segment_ids_from_positions
+
+
+def save(options):
+    import transformers
+    from transformers.integrations.sdpa_attention import sdpa_attention_forward
+    from transformers.masking_utils import sdpa_mask
+
+    layers = []
+
+    def record(module, *operands, **keywords):
+        layers.append([t.transpose(1, 2).bfloat16().contiguous() for t in operands[:3]])
+        return sdpa_attention_forward(module, *operands, **keywords)
+
+    transformers.AttentionInterface.register("recording", record)
+    transformers.AttentionMaskInterface.register("recording", sdpa_mask)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
+    model = transformers.AutoModel.from_pretrained(
+        options.model, attn_implementation="recording", dtype=torch.float32
+    )
+    documents = tokenizer(options.text.read_text().splitlines()).input_ids
+    tokens = torch.tensor([[token for d in documents for token in d][: options.tokens]])
+    positions = torch.tensor([[n for d in documents for n in range(len(d))][: options.tokens]])
+    with torch.no_grad():
+        model(tokens, position_ids=positions, use_cache=False)
+    kept = {n: layers[n] for n in (0, len(layers) // 2, len(layers) - 1)}
+    torch.save({"model": options.model, "positions": positions, "layers": kept}, options.file)
+    print(f"saved layers {list(kept)} on {tokens.numel()} tokens in {options.file}")
+    return 0
+
+
+def each_document_alone(q, k, v, lengths):
+    """Unfused causal attention. Scores are at least f32, and weights are rounded like `v`."""
+    wide = torch.promote_types(q.dtype, torch.float32)
+    k, v = (t.repeat_interleave(q.shape[2] // t.shape[2], dim=2) for t in (k, v))
+    outputs = []
+    for qd, kd, vd in zip(*(t.transpose(1, 2).split(lengths, 2) for t in (q, k, v)), strict=True):
+        scores = qd.to(wide) @ kd.to(wide).mT / q.shape[3] ** 0.5
+        future = torch.ones(scores.shape[2:], dtype=torch.bool, device=q.device).triu(1)
+        outputs.append(scores.masked_fill(future, -torch.inf).softmax(3).to(v.dtype) @ vd)
+    return torch.cat(outputs, dim=2).transpose(1, 2)
+
+
+def output_and_gradients(function, operands, dout, **keywords):
+    leaves = [t.detach().requires_grad_() for t in operands]
+    out = function(*leaves, **keywords)
+    return out.detach(), *torch.autograd.grad(out, leaves, dout.to(out.dtype))
+
+
+def check(options):
+    saved = torch.load(options.file, map_location=options.device)
+    ids = segment_ids_from_positions(saved["positions"])
+    lengths = ids[0].bincount().tolist()
+    print(f"{saved['model']} on {options.device}; documents of {lengths} tokens")
+    print("The largest errors against float64. Allowed: 3 times unfused, plus 2 rounding steps.")
+    print(f"{'layer':>5} {'':4}{'largest':>10}{'ours':>10}{'unfused':>10}{'allowed':>10}")
+    torch.manual_seed(0)
+    misses = 0
+    for layer, operands in saved["layers"].items():
+        dout = torch.randn(operands[0].shape).to(operands[0])
+        ours = output_and_gradients(attention, operands, dout, segment_ids=ids, causal=True)
+        unfused, exact = (
+            output_and_gradients(each_document_alone, inputs, dout, lengths=lengths)
+            for inputs in (operands, [t.double() for t in operands])
+        )
+        names = ("out", "dq", "dk", "dv")
+        for name, got, plain, want in zip(names, ours, unfused, exact, strict=True):
+            size, error, usual = (t.abs().max().item() for t in (want, got - want, plain - want))
+            allowed = 3 * usual + 2 * torch.finfo(got.dtype).eps * size
+            misses += not error <= allowed
+            print(f"{layer:5} {name:4}{size:10.3g}{error:10.2e}{usual:10.2e}{allowed:10.2e}")
+    print(f"{misses} results MISS" if misses else "all results match")
+    return int(misses > 0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=("save", "check"))
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="a name or a folder")
+    parser.add_argument("--text", type=Path, default=Path(__file__).with_name("documents.txt"))
+    parser.add_argument("--tokens", type=int, default=1400)
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    options = parser.parse_args()
+    return save(options) if options.step == "save" else check(options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,219 @@
+"""Hugging Face models give what they give with eager attention."""
+
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, masking_utils
+
+import attn_mlir.transformers  # noqa: F401
+
+assert_close = partial(torch.testing.assert_close, atol=2e-5, rtol=1e-4)
+
+SIZES = {
+    "vocab_size": 50,
+    "hidden_size": 64,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "initializer_range": 0.2,  # Large enough for attention to matter.
+}
+GROUPED = SIZES | {"num_key_value_heads": 2, "head_dim": 16}
+DECODERS = {
+    "llama": partial(transformers.LlamaConfig, **GROUPED),
+    "window": partial(transformers.MistralConfig, **GROUPED, sliding_window=5),
+    "gpt2": partial(
+        transformers.GPT2Config, **SIZES, n_inner=32, bos_token_id=None, eos_token_id=None
+    ),
+}
+decoders = pytest.mark.parametrize("config", DECODERS.values(), ids=DECODERS)
+
+
+def make_pair(config, kind=AutoModelForCausalLM):
+    """One model twice: with our attention, and with eager attention."""
+    ours, eager = (
+        kind.from_config(config(), attn_implementation=name).eval()
+        for name in ("attn_mlir", "eager")
+    )
+    eager.load_state_dict(ours.state_dict())
+    return ours, eager
+
+
+def draw_tokens(*shape):
+    return torch.randint(3, 50, shape)
+
+
+def gradients(model, loss):
+    return dict(
+        zip(
+            dict(model.named_parameters()),
+            torch.autograd.grad(loss, model.parameters()),
+            strict=True,
+        )
+    )
+
+
+def each_alone(model, documents):
+    return torch.cat([model(torch.tensor([d])).logits for d in documents], dim=1)
+
+
+def collate(documents, **options):
+    return transformers.DataCollatorWithFlattening(**options)([{"input_ids": d} for d in documents])
+
+
+DOCUMENTS = [list(range(3, 23)), [7], list(range(49, 36, -1))]
+PACKINGS = {
+    "positions": lambda: collate(DOCUMENTS),
+    "positions, no cache": lambda: collate(DOCUMENTS) | {"use_cache": False},
+    "beside a mask of ones": lambda: collate(DOCUMENTS) | {"attention_mask": torch.ones(1, 34)},
+    "offsets": lambda: collate(DOCUMENTS, return_flash_attn_kwargs=True),
+    "indices": lambda: collate(DOCUMENTS, return_seq_idx=True),
+}
+
+
+@decoders
+@pytest.mark.parametrize("packing", PACKINGS.values(), ids=PACKINGS)
+def test_packed_documents(config, packing):
+    ours, eager = make_pair(config)
+    logits, expected = ours(**packing()).logits, each_alone(eager, DOCUMENTS)
+    assert_close(logits, expected)
+    assert_close(
+        gradients(ours, logits.square().mean()), gradients(eager, expected.square().mean())
+    )
+
+
+@decoders
+def test_padding(config):
+    ours, eager = make_pair(config)
+    mask = torch.tensor([[0] * 4 + [1] * 9, [1] * 10 + [0] * 3, [1] * 4 + [0] * 2 + [1] * 7])
+    inputs = {"input_ids": draw_tokens(3, 13), "attention_mask": mask}
+    # This is how `generate` numbers the tokens; the padding's positions do not start documents.
+    for extra in ({}, {"position_ids": (mask.cumsum(1) - 1).masked_fill(mask == 0, 0)}):
+        logits, expected = (model(**inputs, **extra).logits for model in (ours, eager))
+        assert_close(logits[mask == 1], expected[mask == 1])
+
+
+def test_packed_and_padded():
+    ours, eager = make_pair(DECODERS["llama"])
+    row = {name: torch.nn.functional.pad(t, (2, 3)) for name, t in collate(DOCUMENTS).items()}
+    mask = torch.tensor([[0] * 2 + [1] * 34 + [0] * 3])
+    assert_close(ours(**row, attention_mask=mask).logits[:, 2:-3], each_alone(eager, DOCUMENTS))
+
+
+def generate(model, **inputs):
+    options = {"do_sample": False, "output_logits": True, "return_dict_in_generate": True}
+    return model.generate(**inputs, **options, min_new_tokens=6, max_new_tokens=6, pad_token_id=0)
+
+
+@decoders
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+def test_generate(config, cache):
+    mask = torch.tensor([[0] * 5 + [1] * 3, [1] * 8])
+    inputs = {"input_ids": draw_tokens(2, 8), "attention_mask": mask, "cache_implementation": cache}
+    ours, eager = (generate(model, **inputs) for model in make_pair(config))
+    assert_close(ours.logits, eager.logits)
+
+
+@decoders
+def test_several_tokens_after_a_cache(config):
+    ours, eager = make_pair(config)
+    tokens = draw_tokens(2, 15)
+    cache = transformers.DynamicCache(config=ours.config)
+    ours(tokens[:, :9], past_key_values=cache, use_cache=True)
+    logits = ours(tokens[:, 9:], past_key_values=cache, use_cache=True).logits
+    assert_close(logits, eager(tokens).logits[:, 9:])
+
+
+SPECIAL_TOKENS = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+ENCODERS = {
+    "bert": partial(transformers.BertConfig, **SIZES),
+    "window": partial(transformers.ModernBertConfig, **SIZES, **SPECIAL_TOKENS, local_attention=6),
+}
+
+
+@pytest.mark.parametrize("config", ENCODERS.values(), ids=ENCODERS)
+def test_encoders(config):
+    mask = torch.tensor([[1] * 20, [1] * 12 + [0] * 8])
+    tokens = draw_tokens(2, 20)
+    ours, eager = (m(tokens, mask).last_hidden_state for m in make_pair(config, AutoModel))
+    assert_close(ours[mask == 1], eager[mask == 1])
+
+
+def test_cross_attention():
+    layers = {f"{side}_layers": 1 for side in ("encoder", "decoder")}
+    heads = {f"{side}_attention_heads": 4 for side in ("encoder", "decoder")}
+    config = partial(
+        transformers.BartConfig, vocab_size=50, d_model=64, init_std=0.2, **layers, **heads
+    )
+    mask = torch.tensor([[1] * 9, [1] * 4 + [0] * 5])
+    inputs = {"input_ids": draw_tokens(2, 9), "attention_mask": mask}
+    ours, eager = (generate(model, **inputs) for model in make_pair(config, AutoModelForSeq2SeqLM))
+    assert_close(ours.logits, eager.logits)
+
+
+def test_a_model_compiles_as_one_graph():
+    ours, _ = make_pair(DECODERS["window"])
+    row = collate(DOCUMENTS) | {"use_cache": False}
+    compiled = torch.compile(ours, backend="eager", fullgraph=True)
+    assert_close(compiled(**row).logits, ours(**row).logits)
+
+
+def test_bf16_on_the_device(device):
+    """We are as close to the f32 model as eager attention is."""
+    ours, eager = (model.to(device) for model in make_pair(DECODERS["llama"]))
+    row = {name: t.to(device) for name, t in collate(DOCUMENTS).items()} | {"use_cache": False}
+    exact = eager(**row).logits
+    with torch.autocast(device.type, torch.bfloat16):
+        error, usual = ((model(**row).logits - exact).norm() for model in (ours, eager))
+    assert error < 2 * usual
+
+
+@pytest.mark.parametrize(
+    ("config", "inputs", "message"),
+    [
+        (partial(transformers.Gemma2Config, **GROUPED), {}, "softcap"),
+        (partial(transformers.GptOssConfig, **GROUPED, num_local_experts=4), {}, "sinks"),
+        (partial(DECODERS["llama"], attention_dropout=0.1), {}, "dropout"),
+        (DECODERS["llama"], {"output_attentions": True}, "output_attentions"),
+        (DECODERS["llama"], {"attention_mask": torch.zeros(1, 1, 6, 6)}, "dense attention_mask"),
+    ],
+)
+def test_what_we_lack_is_refused(config, inputs, message):
+    model = AutoModelForCausalLM.from_config(config(), attn_implementation="attn_mlir")
+    with pytest.raises(ValueError, match=message):
+        model.train()(draw_tokens(1, 6), **inputs)
+
+
+def test_an_unknown_mask_function_is_refused():
+    config = make_pair(DECODERS["llama"])[0].config
+    with pytest.raises(ValueError, match="mask uses or_masks"):
+        masking_utils.create_causal_mask(
+            config, torch.zeros(1, 6, 64), None, None, or_mask_function=lambda b, h, i, j: j == 0
+        )
+
+
+def test_a_pretrained_model_on_real_text(device):
+    if device.type != "cpu":
+        pytest.skip("compares in f32, which GPUs do not have yet")
+    name = "HuggingFaceTB/SmolLM2-135M"
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    except OSError as error:
+        pytest.skip(f"cannot get {name}: {error}")
+    text = Path(__file__).parents[2] / "python" / "examples" / "documents.txt"
+    documents = tokenizer(text.read_text().splitlines()[2:5]).input_ids
+    row = collate(documents)
+    labels = row.pop("labels")
+
+    def results(logits):
+        loss = torch.nn.functional.cross_entropy(logits[0, :-1], labels[0, 1:])
+        return {"logits": logits.detach(), **gradients(model, loss)}
+
+    model.set_attn_implementation("attn_mlir")
+    ours = results(model(**row).logits)
+    model.set_attn_implementation("eager")
+    for name, expected in results(each_alone(model, documents)).items():
+        assert (ours[name] - expected).norm() < 1e-4 * expected.norm(), name

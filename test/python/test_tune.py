@@ -1,0 +1,89 @@
+"""The tuner's screening, and how its results reach later calls. No test depends on a time."""
+
+import json
+
+import pytest
+import torch
+
+from attn_mlir import _capi, _ir, _kernels, _tuned
+from attn_mlir._arguments import Options
+from attn_mlir.torch import attention
+from attn_mlir.tune import __main__ as tuner
+from attn_mlir.tune import _screen, _space
+from checking import check
+from reference import F32, draw
+
+VARIANT = _ir.Variant("float32", 16, 16, 1, Options(causal=True))
+HOPPER_VARIANT = _ir.Variant("bfloat16", 128, 128, 1, Options())
+
+
+@pytest.fixture
+def sources(tmp_path, monkeypatch):
+    """The modules that get compiled, starting from empty caches."""
+    seen, compile_source = [], _capi.compile_source
+    monkeypatch.setenv("ATTN_MLIR_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(_capi, "compile_source", lambda *a: seen.append(a[0]) or compile_source(*a))
+    _kernels.forget()
+    yield seen
+    _kernels.forget()
+
+
+def test_the_winner_is_saved_and_used(sources, monkeypatch, capsys):
+    """Real races, but the clock is made to favour 32 rows."""
+    race = tuner._Search._race
+
+    def favour_32_rows(search, candidates):
+        return {name: 0.5 if "rows = 32" in name else 1 for name in race(search, candidates)}
+
+    monkeypatch.setattr(tuner._Search, "_race", favour_32_rows)
+    monkeypatch.setattr(_space, "_TILE_STEPS", {("rows",): [(17,), (32,)]})
+    command = "--device cpu --shape 1,2000,2,2,16 --causal --direction forward --runs 2"
+    assert tuner.main(command.split()) == 0
+    assert "dropped forward: rows = 17" in capsys.readouterr().out
+
+    sources.clear()
+    check(draw("cpu", 3, 90, dim=16, dtype=F32), wanted="", causal=True, scale=0.5)
+    assert "rows = 32" in sources[0]
+
+
+def test_a_saved_schedule_that_no_longer_compiles_is_ignored(sources):
+    _tuned.save(VARIANT, _capi.CPU, "forward = #tile.schedule<retired = 1>")
+    with pytest.warns(UserWarning, match="ignoring a schedule"):
+        check(draw("cpu", 1, 9, dim=16, dtype=F32), wanted="", causal=True)
+
+
+@pytest.mark.parametrize("damage", [lambda d: d | {"version": 0}, lambda d: [], lambda d: {}])
+def test_a_file_of_another_format_is_ignored(sources, damage):
+    _tuned.save(VARIANT, _capi.CPU, "forward = #tile.schedule<rows = 32, columns = 32>")
+    _tuned.path().write_text(json.dumps(damage(json.loads(_tuned.path().read_text()))))
+    attention(*[torch.ones(1, 9, 1, 16)] * 3, causal=True)
+    assert "tile.schedules" not in sources[0]
+
+
+def test_every_kernel_of_the_backward_is_searched():
+    variant = HOPPER_VARIANT._replace(gradients=(True, True, True))
+    steps = dict(_space.neighbors(_space.defaults(variant, "sm_90a"), "sm_90a"))
+    assert {"prepare", "backward"} <= {step.partition(":")[0] for step in steps}
+
+
+def test_candidates_that_cannot_work_on_hopper_are_dropped():
+    schedules = _space.defaults(HOPPER_VARIANT, "sm_90a")
+
+    def screen(**fields):
+        changed = {"forward": schedules["forward"] | fields}
+        return _screen.screen(HOPPER_VARIANT, "sm_90a", _space.spell(changed))
+
+    assert isinstance(screen(), bytes)
+    assert "shared" in screen(stages="8")
+
+
+@pytest.mark.parametrize(
+    ("log", "objection"),
+    [
+        ("0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads", None),
+        ("0 bytes spill stores\n8 bytes stack frame, 24 bytes spill stores", "spills 24 bytes"),
+        ("ptxas info : (C7510) Potential Performance Loss", "(C7510) Potential Performance Loss"),
+    ],
+)
+def test_reading_the_assemblers_log(log, objection):
+    assert _screen.objection_in(log) == objection
