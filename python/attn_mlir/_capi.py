@@ -90,7 +90,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "attnKernelGetParameterCount": (c_int32, c_void_p, c_int32),
     "attnKernelLoad": (c_int, c_char_p, c_size_t, POINTER(c_void_p)),
     "attnKernelRun": (c_int, c_void_p, c_int32, c_char_p, c_int32, POINTER(_RunOptions)),
-    "attnToolMain": (c_int, c_char_p, c_int, POINTER(c_char_p)),
 }
 
 
