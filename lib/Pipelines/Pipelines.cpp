@@ -6,6 +6,7 @@
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
 #include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
@@ -19,6 +20,7 @@ void mlir::attn::buildAlgorithmPipeline(OpPassManager &pm,
 
 void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {
   OpPassManager &program = pm.nest<tile::ProgramOp>();
+  program.addPass(tile::createStageArgumentsPass());
   switch (target.backend) {
   case Backend::Host:
     return buildHostPipeline(program, target);

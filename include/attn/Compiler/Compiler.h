@@ -3,10 +3,12 @@
 #ifndef ATTN_COMPILER_COMPILER_H
 #define ATTN_COMPILER_COMPILER_H
 
+#include "attn-c/Runtime.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "attn/Target/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 
+#include <optional>
 #include <string>
 
 namespace mlir::attn {
@@ -22,6 +24,9 @@ FailureOr<std::string> compile(ModuleOp module, const Target &target,
 /// file. They are left as they are.
 FailureOr<std::string> emitPrograms(ArrayRef<tile::ProgramOp> programs,
                                     OutputKind kind);
+
+/// How the C API names a buffer's element type, if it can.
+std::optional<AttnType> getElementCode(Type element);
 
 } // namespace mlir::attn
 

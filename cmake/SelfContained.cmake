@@ -1,0 +1,30 @@
+# Links `target` with the archives behind the given imported targets and their
+# dependencies. Naming them by file drops their edges to libLLVM.so and
+# libz3.so; the linker takes from them only what is used.
+function(attn_link_self_contained target)
+  set(pending ${ARGN})
+  list(FILTER pending EXCLUDE REGEX "Test|CAPI|Static$")
+  set(seen)
+  set(archives)
+  while(pending)
+    list(POP_FRONT pending library)
+    string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" library "${library}")
+    if(library IN_LIST seen OR NOT TARGET "${library}" OR library MATCHES "^Polly")
+      continue()
+    endif()
+    list(APPEND seen ${library})
+    get_target_property(type ${library} TYPE)
+    if(type STREQUAL "STATIC_LIBRARY")
+      list(APPEND archives "$<TARGET_FILE:${library}>")
+      get_target_property(dependencies ${library} INTERFACE_LINK_LIBRARIES)
+      if(dependencies)
+        list(APPEND pending ${dependencies})
+        list(REMOVE_DUPLICATES pending)
+      endif()
+    endif()
+  endwhile()
+  target_link_libraries(${target} PRIVATE
+    -Wl,--start-group ${archives} -Wl,--end-group -l:libz.a -l:libzstd.a)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--gc-sections,-z,defs)
+endfunction()

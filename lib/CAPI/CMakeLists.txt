@@ -1,0 +1,18 @@
+include(SelfContained)
+
+attn_compiler_sources(
+  BuildId.cpp
+  Compiler.cpp
+)
+
+# The compiler and the runtime in one library that exports only the C API, so
+# that it can share a process with other copies of LLVM.
+add_library(attn SHARED $<TARGET_OBJECTS:AttnCompiler>)
+set_target_properties(attn PROPERTIES LINKER_LANGUAGE CXX
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(attn PRIVATE AttnRuntime)
+attn_link_self_contained(attn ${MLIR_EXPORTED_TARGETS}
+  LLVMNVPTXCodeGen LLVMOrcJIT LLVMPasses LLVMX86AsmParser LLVMX86CodeGen)
+# attnGetBuildId reads the build id. The runtime's threads outlive a dlclose.
+target_link_options(attn PRIVATE LINKER:--build-id,-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

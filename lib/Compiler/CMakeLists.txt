@@ -1,0 +1,4 @@
+attn_compiler_sources(
+  Compiler.cpp
+  LaunchPlan.cpp
+)

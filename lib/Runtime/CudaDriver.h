@@ -1,0 +1,95 @@
+//===- CudaDriver.h - The CUDA driver, found at run time --------*- C++ -*-===//
+//
+// Declares the little that the runtime uses of the driver's ABI, so that
+// neither building nor loading it needs CUDA.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_LIB_RUNTIME_CUDADRIVER_H
+#define ATTN_LIB_RUNTIME_CUDADRIVER_H
+
+#include "attn-c/Runtime.h"
+
+#include <atomic>
+#include <deque>
+#include <string>
+#include <string_view>
+
+namespace mlir::attn::runtime::cuda {
+
+using Result = int;
+using Context = struct OpaqueContext *;
+using Module = struct OpaqueModule *;
+using Kernel = struct OpaqueKernel *;
+using Stream = void *;
+
+struct alignas(128) EncodedTensorMap {
+  uint64_t opaque[16];
+};
+
+struct Device {
+  int handle = 0;
+  std::string name;
+  /// The compute capability, as in 90.
+  int capability = 0;
+  int processorCount = 0;
+  /// Retained at its first use, and never released.
+  mutable std::atomic<Context> primaryContext = nullptr;
+};
+
+struct Driver {
+  /// Why there is no driver to use; empty if there is.
+  std::string failure;
+  std::deque<Device> devices;
+
+  Result (*init)(unsigned flags);
+  Result (*getErrorName)(Result, const char **);
+  Result (*getErrorString)(Result, const char **);
+  Result (*deviceGetCount)(int *);
+  Result (*deviceGet)(int *, int ordinal);
+  Result (*deviceGetName)(char *, int length, int device);
+  Result (*deviceGetAttribute)(int *, int attribute, int device);
+  Result (*devicePrimaryCtxRetain)(Context *, int device);
+  Result (*ctxGetCurrent)(Context *);
+  Result (*ctxGetDevice)(int *);
+  Result (*ctxGetId)(Context, unsigned long long *);
+  Result (*ctxPushCurrent)(Context);
+  Result (*ctxPopCurrent)(Context *);
+  Result (*threadExchangeStreamCaptureMode)(int *);
+  Result (*moduleLoadDataEx)(Module *, const void *image, unsigned count,
+                             int *options, void **values);
+  Result (*moduleUnload)(Module);
+  Result (*moduleGetFunction)(Kernel *, Module, const char *name);
+  Result (*funcSetAttribute)(Kernel, int attribute, int value);
+  Result (*tensorMapEncodeTiled)(EncodedTensorMap *, int type, uint32_t rank,
+                                 void *address, const uint64_t *sizes,
+                                 const uint64_t *strides, const uint32_t *box,
+                                 const uint32_t *steps, int interleave,
+                                 int swizzle, int promotion, int fill);
+  Result (*launchKernel)(Kernel, unsigned gridX, unsigned gridY, unsigned gridZ,
+                         unsigned blockX, unsigned blockY, unsigned blockZ,
+                         unsigned sharedBytes, Stream, void **parameters,
+                         void **extra);
+  Result (*memsetD32Async)(uint64_t address, unsigned value, size_t count,
+                           Stream);
+  Result (*memAlloc)(uint64_t *address, size_t bytes);
+  Result (*memFree)(uint64_t address);
+  Result (*memcpyAsync)(uint64_t to, uint64_t from, size_t bytes, Stream);
+  Result (*streamSynchronize)(Stream);
+  Result (*pointerGetAttribute)(void *value, int attribute, uint64_t address);
+
+  /// Turns a failure to do `action` into a status.
+  AttnStatus check(Result result, std::string_view action) const {
+    return result ? report(result, action) : ATTN_OK;
+  }
+  AttnStatus report(Result result, std::string_view action) const;
+
+  AttnStatus getDevice(int64_t ordinal, const Device *&device) const;
+};
+
+/// Loads and initializes the driver at the first call.
+const Driver &getDriver();
+
+} // namespace mlir::attn::runtime::cuda
+
+#endif // ATTN_LIB_RUNTIME_CUDADRIVER_H

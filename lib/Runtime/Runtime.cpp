@@ -1,0 +1,275 @@
+//===- Runtime.cpp - The runtime's C API ----------------------------------===//
+
+#include "attn-c/Runtime.h"
+
+#include "Arguments.h"
+#include "CudaDriver.h"
+#include "Device.h"
+#include "attn/Runtime/Error.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <cstdlib>
+
+using namespace mlir::attn::runtime;
+
+struct AttnKernel {
+  KernelFile file;
+  std::unique_ptr<Executable> executable;
+};
+
+std::string &mlir::attn::runtime::getLastError() {
+  thread_local std::string message;
+  return message;
+}
+
+const char *attnGetLastError() { return getLastError().c_str(); }
+
+const char *attnGetVersion() { return ATTN_VERSION; }
+
+static AttnStatus failOnNull(const char *name) {
+  return fail(ATTN_INVALID_ARGUMENT, "'", name, "' is null");
+}
+
+int32_t attnGetDeviceCount() {
+  return static_cast<int32_t>(cuda::getDriver().devices.size());
+}
+
+AttnStatus attnGetDeviceInfo(int32_t device, AttnDeviceInfo *info) {
+  if (!info)
+    return failOnNull("info");
+  const cuda::Device *found = nullptr;
+  if (AttnStatus status = cuda::getDriver().getDevice(device, found))
+    return status;
+  *info = {};
+  found->name.copy(info->name, sizeof(info->name) - 1);
+  std::snprintf(info->target, sizeof(info->target), "sm_%d%s",
+                found->capability, found->capability >= 90 ? "a" : "");
+  info->processorCount = found->processorCount;
+  return ATTN_OK;
+}
+
+AttnStatus attnKernelLoad(const void *data, size_t size, AttnKernel **kernel) {
+  if (!kernel)
+    return failOnNull("kernel");
+  *kernel = nullptr;
+  if (!data && size)
+    return failOnNull("data");
+  auto loaded = std::make_unique<AttnKernel>();
+  if (AttnStatus status =
+          parse({static_cast<const char *>(data), size}, loaded->file))
+    return status;
+  auto *load =
+      loaded->file.platform == Platform::Host ? loadForHost : loadForCuda;
+  if (AttnStatus status = load(loaded->file, loaded->executable))
+    return status;
+  *kernel = loaded.release();
+  return ATTN_OK;
+}
+
+void attnKernelDestroy(AttnKernel *kernel) { delete kernel; }
+
+const char *attnKernelGetTarget(const AttnKernel *kernel) {
+  return kernel ? kernel->file.target.c_str() : nullptr;
+}
+
+int32_t attnKernelGetProgramCount(const AttnKernel *kernel) {
+  return kernel ? static_cast<int32_t>(kernel->file.programs.size()) : 0;
+}
+
+/// Null, with the last error set, if there is none.
+static const Program *findProgram(const AttnKernel *kernel, int32_t index) {
+  int32_t count = attnKernelGetProgramCount(kernel);
+  if (index >= 0 && index < count)
+    return &kernel->file.programs[index];
+  if (kernel)
+    fail(ATTN_INVALID_ARGUMENT, "there is no program ", index,
+         "; the kernel has ", count);
+  else
+    failOnNull("kernel");
+  return nullptr;
+}
+
+const char *attnKernelGetProgramName(const AttnKernel *kernel,
+                                     int32_t program) {
+  const Program *found = findProgram(kernel, program);
+  return found ? found->name.c_str() : nullptr;
+}
+
+int32_t attnKernelGetParameterCount(const AttnKernel *kernel, int32_t program) {
+  const Program *found = findProgram(kernel, program);
+  return found ? static_cast<int32_t>(found->parameters.size()) : -1;
+}
+
+AttnStatus attnKernelGetParameter(const AttnKernel *kernel, int32_t program,
+                                  int32_t index, AttnParameter *parameter) {
+  const Program *found = findProgram(kernel, program);
+  if (!found)
+    return ATTN_INVALID_ARGUMENT;
+  if (index < 0 || index >= std::ssize(found->parameters))
+    return fail(ATTN_INVALID_ARGUMENT, "there is no parameter ", index, "; '",
+                found->name, "' has ", found->parameters.size());
+  if (!parameter)
+    return failOnNull("parameter");
+  const Parameter &p = found->parameters[index];
+  *parameter = {p.name.c_str(), p.type, std::ssize(p.sizes), {}, p.isWritten};
+  std::ranges::replace_copy(p.sizes, parameter->sizes, kAny, int64_t{-1});
+  return ATTN_OK;
+}
+
+namespace {
+/// The steps that the ways of running a program share.
+struct Call {
+  /// Checks the call, and opens a queue for it.
+  AttnStatus open(const AttnKernel *kernel, int32_t index,
+                  const AttnArgument *given, int32_t count,
+                  const AttnRunOptions *options) {
+    program = findProgram(kernel, index);
+    if (!program)
+      return ATTN_INVALID_ARGUMENT;
+    if (!options)
+      return failOnNull("options");
+    if (!given && count)
+      return failOnNull("arguments");
+    arguments = {given, static_cast<size_t>(std::max(count, 0))};
+    if (AttnStatus status = checkArguments(*program, arguments))
+      return status;
+    return kernel->executable->openQueue(*options, queue);
+  }
+
+  AttnStatus plan(AttnRunOptions &options) {
+    AttnStatus status = evaluate(
+        *program, arguments, queue->getProcessorCount(), options, evaluation);
+    options.workspaceNeeded = evaluation.workspaceNeeded;
+    return status;
+  }
+
+  AttnStatus run(AttnRunOptions &options) {
+    if (AttnStatus status = plan(options))
+      return status;
+    int64_t given = options.workspace ? options.workspaceSize : 0;
+    if (given < options.workspaceNeeded)
+      return fail(ATTN_WORKSPACE_TOO_SMALL, "'", program->name, "' needs ",
+                  options.workspaceNeeded, " bytes of workspace, but got ",
+                  given);
+    return queue->run(*program, evaluation);
+  }
+
+  const Program *program = nullptr;
+  std::span<const AttnArgument> arguments;
+  std::unique_ptr<Queue> queue;
+  Evaluation evaluation;
+};
+
+/// The bytes of a buffer in host memory, and their twin on the device.
+struct Mirror {
+  char *host, *device;
+  size_t bytes;
+};
+} // namespace
+
+AttnStatus attnKernelGetWorkspaceSize(const AttnKernel *kernel, int32_t program,
+                                      const AttnArgument *arguments,
+                                      int32_t count, AttnRunOptions *options) {
+  Call call;
+  if (AttnStatus status = call.open(kernel, program, arguments, count, options))
+    return status;
+  return call.plan(*options);
+}
+
+AttnStatus attnKernelRun(const AttnKernel *kernel, int32_t program,
+                         const AttnArgument *arguments, int32_t count,
+                         AttnRunOptions *options) {
+  Call call;
+  if (AttnStatus status = call.open(kernel, program, arguments, count, options))
+    return status;
+  return call.run(*options);
+}
+
+/// Points `argument` at a copy on the device, if it needs one. A written buffer
+/// is copied too, since its gaps come back with it.
+static AttnStatus moveToDevice(Queue &queue, AttnArgument &argument,
+                               Mirror &mirror) {
+  if (argument.type == ATTN_INDEX)
+    return ATTN_OK;
+  auto [begin, end] = getExtent(argument);
+  auto *host = std::bit_cast<char *>(argument.value + begin);
+  if (begin == end || queue.canAccess(host))
+    return ATTN_OK;
+  void *device = nullptr;
+  if (AttnStatus status = queue.allocate(end - begin, device))
+    return status;
+  mirror = {host, static_cast<char *>(device),
+            static_cast<size_t>(end - begin)};
+  argument.value = reinterpret_cast<int64_t>(device) - begin;
+  return queue.copy(device, host, mirror.bytes);
+}
+
+AttnStatus attnKernelRunAndWait(const AttnKernel *kernel, int32_t program,
+                                const AttnArgument *arguments, int32_t count,
+                                const AttnRunOptions *options) {
+  AttnRunOptions own = options ? *options : AttnRunOptions();
+  Call call;
+  if (AttnStatus status = call.open(kernel, program, arguments, count, &own))
+    return status;
+  Queue &queue = *call.queue;
+
+  std::vector<AttnArgument> moved(call.arguments.begin(), call.arguments.end());
+  std::vector<Mirror> results;
+  for (size_t i = 0; i < moved.size(); ++i) {
+    Mirror mirror = {};
+    if (AttnStatus status = moveToDevice(queue, moved[i], mirror))
+      return status;
+    if (!mirror.bytes || !call.program->parameters[i].isWritten)
+      continue;
+    // One result's gaps would overwrite the other's elements.
+    for (const Mirror &other : results)
+      if (mirror.host < other.host + other.bytes &&
+          other.host < mirror.host + mirror.bytes)
+        return fail(ATTN_UNSUPPORTED, "'", call.program->parameters[i].name,
+                    "' is interleaved with another written buffer in host "
+                    "memory");
+    results.push_back(mirror);
+  }
+  call.arguments = moved;
+
+  if (AttnStatus status = call.plan(own))
+    return status;
+  own.workspaceSize = own.workspaceNeeded;
+  if (own.workspaceSize)
+    if (AttnStatus status = queue.allocate(own.workspaceSize, own.workspace))
+      return status;
+  if (AttnStatus status = call.run(own))
+    return status;
+  // Waiting here blames a fault on the launches, not on the copy after them.
+  if (AttnStatus status = queue.wait())
+    return status;
+  for (const Mirror &result : results)
+    if (AttnStatus status =
+            queue.copy(result.host, result.device, result.bytes))
+      return status;
+  return queue.wait();
+}
+
+AttnStatus attnRunEmbedded(AttnKernel **cache, const void *data, size_t size,
+                           const AttnArgument *arguments, int32_t count) {
+  if (!cache)
+    return failOnNull("cache");
+  std::atomic_ref<AttnKernel *> shared(*cache);
+  if (!shared.load()) {
+    AttnKernel *loaded = nullptr, *expected = nullptr;
+    if (AttnStatus status = attnKernelLoad(data, size, &loaded))
+      return status;
+    if (!shared.compare_exchange_strong(expected, loaded))
+      attnKernelDestroy(loaded);
+  }
+  return attnKernelRunAndWait(shared.load(), 0, arguments, count, nullptr);
+}
+
+void attnExitOnError(AttnStatus status) {
+  if (status == ATTN_OK)
+    return;
+  std::fprintf(stderr, "error: %s\n", attnGetLastError());
+  std::exit(1);
+}
