@@ -1,2 +1,3 @@
 add_subdirectory(AttnToTile)
+add_subdirectory(TileToSimulator)
 add_subdirectory(TileToVector)

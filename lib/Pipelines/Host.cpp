@@ -37,7 +37,6 @@ static void addConversionsToLLVM(OpPassManager &kernels) {
 void mlir::attn::buildHostPipeline(OpPassManager &program, const Target &) {
   HostCPU cpu = HostCPU::get();
   bool isWide = cpu.hasAVX512();
-  program.addPass(tile::createStageArgumentsPass());
   program.addPass(createCanonicalizerPass());
   program.addPass(createCSEPass());
   program.addPass(tile::createChunkItemsPass());

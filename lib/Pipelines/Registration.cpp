@@ -4,6 +4,7 @@
 
 #include "Backends.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Conversion/TileToSimulator/Passes.h"
 #include "attn/Conversion/TileToVector/Passes.h"
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
@@ -37,6 +38,7 @@ void mlir::attn::registerPasses() {
   registerCSEPass();
   registerAttnPasses();
   registerAttnToTilePasses();
+  tile::registerTileToSimulatorPasses();
   tile::registerTileToVectorPasses();
   registerCommonPipelines();
   tile::registerHostPasses();

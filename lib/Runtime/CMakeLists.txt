@@ -11,6 +11,7 @@ add_library(AttnRuntime STATIC
   KernelFile.cpp
   ObjectLoader.cpp
   Runtime.cpp
+  Simulator.cpp
   ThreadPool.cpp
 )
 target_compile_definitions(AttnRuntime PRIVATE ATTN_VERSION="${PROJECT_VERSION}")

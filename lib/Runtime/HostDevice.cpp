@@ -3,6 +3,7 @@
 #include "CpuFeatures.h"
 #include "Device.h"
 #include "ObjectLoader.h"
+#include "Simulator.h"
 #include "ThreadPool.h"
 #include "attn/Runtime/Error.h"
 
@@ -87,9 +88,14 @@ AttnStatus HostQueue::run(const Program &program,
     words.clear();
     for (const Operand &operand : launch.operands)
       words.push_back(evaluation.slots[operand.index]);
-    if (AttnStatus status = runItems(
-            executable.kernels[launch.function], words.data(), items,
-            executable.file.functions[launch.function].sharedBytes, threads))
+    HostKernel kernel = executable.kernels[launch.function];
+    const Function &function = executable.file.functions[launch.function];
+    if (AttnStatus status =
+            launch.threads
+                ? simulateBlocks(function.name, kernel, words.data(), items,
+                                 function.sharedBytes, launch.threads)
+                : runItems(kernel, words.data(), items, function.sharedBytes,
+                           threads))
       return status;
   }
   return ATTN_OK;

@@ -2,6 +2,7 @@
 
 #include "ObjectLoader.h"
 
+#include "Simulator.h"
 #include "attn/Runtime/Error.h"
 
 #include <bit>
@@ -98,7 +99,7 @@ static uint64_t findImport(std::string_view name) {
   for (auto [known, function] : imports)
     if (known == name)
       return function;
-  return 0;
+  return findHook(name);
 }
 
 AttnStatus Linker::parse() {

@@ -44,7 +44,7 @@ namespace {
 struct ChunkItems : attn::tile::impl::ChunkItemsPassBase<ChunkItems> {
   void runOnOperation() override {
     for (LaunchOp launch : getOperation().getOps<LaunchOp>())
-      if (!launch.getSchedule())
+      if (!launch.getSchedule() && !launch.getThreads())
         chunkItems(launch);
   }
 };

@@ -1,6 +1,7 @@
 //===- MakeHostEntries.cpp - The signature that the runtime calls ---------===//
 
 #include "attn/Conversion/TileToVector/Passes.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
@@ -61,6 +62,33 @@ static int64_t makeEntry(LLVM::LLVMFuncOp kernel) {
   return bytes;
 }
 
+/// Turns each hook into a call of a function that the runtime's loader knows.
+static void lowerHooks(ModuleOp kernels) {
+  SymbolTable symbols(kernels);
+  kernels.walk([&](HookOp hook) {
+    ImplicitLocOpBuilder b(hook.getLoc(), hook.getContext());
+    std::string text = hook.getNote().str() + '\0';
+    // The kernels of several programs will share a module.
+    auto note = LLVM::GlobalOp::create(
+        b, LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        (hook->getParentOfType<LLVM::LLVMFuncOp>().getName() + ".note").str(),
+        b.getStringAttr(text));
+    symbols.insert(note);
+
+    b.setInsertionPoint(hook);
+    SmallVector<Value> arguments = {LLVM::AddressOfOp::create(b, note)};
+    llvm::append_range(arguments, hook.getArguments());
+    FailureOr<LLVM::LLVMFuncOp> callee = LLVM::lookupOrCreateFn(
+        b, kernels, ("hook." + hook.getCallee()).str(),
+        llvm::to_vector(ValueRange(arguments).getTypes()), b.getI32Type());
+    if (failed(callee))
+      return;
+    hook->replaceAllUsesWith(LLVM::CallOp::create(b, *callee, arguments));
+    hook.erase();
+  });
+}
+
 namespace {
 struct MakeHostEntries
     : attn::tile::impl::MakeHostEntriesPassBase<MakeHostEntries> {
@@ -83,6 +111,8 @@ struct MakeHostEntries
       }
       call.setSharedBytes(bytes);
     }
+    if (kernels)
+      lowerHooks(kernels);
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 //===- OutlineKernels.cpp - Launches to functions and calls ---------------===//
 
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Target/Target.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -51,7 +52,10 @@ static LogicalResult outline(LaunchOp launch, SymbolTable &kernels) {
     replaceAllUsesInRegionWith(value, inside, body);
   }
 
-  if (launch.getThreads()) {
+  const attn::Target *target =
+      attn::lookupTarget(launch.getParentOp().getTarget());
+  bool isSimulated = target && target->backend == attn::Backend::Host;
+  if (launch.getThreads() && !isSimulated) {
     Value block = gpu::BlockIdOp::create(builder, loc, gpu::Dimension::x);
     launch.getItem().replaceAllUsesWith(
         arith::IndexCastOp::create(builder, loc, builder.getI32Type(), block));

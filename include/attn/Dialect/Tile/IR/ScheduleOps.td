@@ -177,4 +177,15 @@ def Tile_SharedMemoryOp : Tile_Op<"shared_memory", [Pure]> {
   let assemblyFormat = "attr-dict `:` type($memory)";
 }
 
+def Tile_HookOp : Tile_Op<"hook"> {
+  let summary = "Calls a function of the runtime's simulator";
+  let description = [{
+    In a simulated kernel these stand for the waits of the ops above. The `note`
+    is for the simulator's reports.
+  }];
+  let arguments = (ins StrAttr:$callee, StrAttr:$note, Variadic<I32>:$arguments);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$callee `(` $arguments `)` $note attr-dict";
+}
+
 #endif // ATTN_DIALECT_TILE_IR_SCHEDULEOPS_TD
