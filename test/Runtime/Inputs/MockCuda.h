@@ -1,0 +1,60 @@
+//===- MockCuda.h - A CUDA driver that records its calls --------*- C++ -*-===//
+//
+// It has an H100 as device 0 and an A100 as device 1, keeps device memory on
+// the host, enforces the driver's documented rules, and runs no kernel.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_TEST_RUNTIME_INPUTS_MOCKCUDA_H
+#define ATTN_TEST_RUNTIME_INPUTS_MOCKCUDA_H
+
+#include <cuda.h>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mock {
+
+/// What this driver writes into a CUtensorMap.
+struct TensorMap {
+  char *address;
+  CUtensorMapDataType type;
+  CUtensorMapSwizzle swizzle;
+  uint64_t sizes[5], strides[4];
+  uint32_t box[5], rank;
+};
+
+struct Launch {
+  std::string function;
+  unsigned blocks, threads, sharedBytes;
+  CUstream stream;
+  CUcontext context;
+  void **parameters;
+
+  template <typename T>
+  T get(size_t index) const {
+    return *static_cast<const T *>(parameters[index]);
+  }
+};
+
+struct State {
+  /// "load", "unload", "memset", "copy", "sync", or a launched function.
+  std::vector<std::string> log;
+  /// Stands in for the kernel.
+  std::function<void(const Launch &)> onLaunch;
+  /// Whether a stream is capturing a graph, in the global mode.
+  bool isCapturing = false;
+  /// If not empty, loading a module fails with this log.
+  std::string loadError;
+  std::map<CUdeviceptr, size_t> allocations;
+};
+
+State &getState();
+
+/// A context of device 0 other than its primary one.
+CUcontext createContext();
+
+} // namespace mock
+
+#endif // ATTN_TEST_RUNTIME_INPUTS_MOCKCUDA_H
