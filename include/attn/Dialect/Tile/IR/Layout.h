@@ -4,6 +4,7 @@
 #define ATTN_DIALECT_TILE_IR_LAYOUT_H
 
 #include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/SmallVector.h"
 
