@@ -25,6 +25,8 @@ if(ATTN_CUDA_INCLUDE_DIR)
   set_target_properties(MockCuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
   target_sources(attn-runtime-tests PRIVATE CudaDevice.cpp)
+  set_source_files_properties(CudaDevice.cpp PROPERTIES COMPILE_DEFINITIONS
+    ATTN_EXAMPLE="${PROJECT_SOURCE_DIR}/docs/examples/packed_causal.mlir")
   target_link_libraries(attn-runtime-tests PRIVATE MockCuda)
 else()
   message(STATUS "No cuda.h: the tests against a mock CUDA driver are left out")

@@ -9,6 +9,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 #include <thread>
 
@@ -251,9 +252,8 @@ TEST_F(CudaDevice, TensorMapOfAnEmptyBufferReadsZeros) {
 }
 
 TEST_F(CudaDevice, TensorMapOfAStagedBuffer) {
-  for (const Sizes &strides :
-       {Sizes(), Sizes{0, 0, 0, 0}, Sizes{480, 96, 0, 1},
-        Sizes{480, -96, 32, 1}}) {
+  for (const Sizes &strides : {Sizes(), Sizes{0, 0, 0, 0}, Sizes{480, 96, 0, 1},
+                               Sizes{480, -96, 32, 1}}) {
     mock::TensorMap map = getMap(buffer(x, ATTN_BF16, {2, 5, 3, 31}, strides));
     EXPECT_EQ(driver.log.at(1), "f_copy_arg0");
     EXPECT_TRUE(isInWorkspace(map.address));
@@ -266,4 +266,30 @@ TEST_F(CudaDevice, StagesMoreThan2To31Elements) {
   Kernel kernel = plan(kMapped);
   AttnArgument huge = buffer(x, ATTN_BF16, {8, 1 << 24, 32, 31});
   EXPECT_EQ(kernel.getWorkspaceSize({huge}), (int64_t{1} << 38) + 255);
+}
+
+/// The driver would read past the operands, or cut a map short, in silence.
+TEST_F(CudaDevice, OperandsMatchTheParametersInThePtx) {
+  auto source = llvm::MemoryBuffer::getFile(ATTN_EXAMPLE);
+  ASSERT_TRUE(source);
+  std::string bytes = ::compile((*source)->getBuffer().str(), "sm_90a");
+  runtime::KernelFile file;
+  ASSERT_TRUE(succeeded(runtime::parse(bytes, file)));
+  ASSERT_EQ(file.programs.size(), 2U);
+
+  for (const runtime::Program &program : file.programs) {
+    for (const runtime::Launch &launch : program.launches) {
+      std::string entry =
+          ".entry " + file.functions[launch.function].name + "(";
+      SmallVector<StringRef> parameters;
+      StringRef(file.code).split(entry).second.split(')').first.split(
+          parameters, ',');
+      ASSERT_EQ(parameters.size(), launch.operands.size()) << entry;
+      for (auto [parameter, operand] : llvm::zip(parameters, launch.operands))
+        EXPECT_EQ(parameter.contains(".align 64") &&
+                      parameter.contains("[128]"),
+                  operand.isTensorMap)
+            << parameter.str();
+    }
+  }
 }

@@ -32,7 +32,10 @@ TEST(KernelFile, RoundTrip) {
 
 /// If this fails, the format has changed: give it a new version.
 TEST(KernelFile, Version1IsFixed) {
-  EXPECT_EQ(serialize(makeFile()).substr(0, 28), std::string("HEADER", 28));
+  using namespace std::string_literals;
+  EXPECT_EQ(
+      serialize(makeFile()).substr(0, 28),
+      "ATTNKRNL\1\0\0\0\x0a\1\0\0\0\0\0\0\xcc\x32\x1a\x0e\xe3\xcf\x33\x4d"s);
 }
 
 TEST(KernelFile, RefusesForeignNewerAndDamagedFiles) {

@@ -193,7 +193,8 @@ TEST(LaunchPlan, ArgumentsAreChecked) {
     })"));
   AttnParameter parameter;
   ASSERT_EQ(attnKernelGetParameterCount(kernel.get(), 0), 2);
-  ASSERT_TRUE(succeeded(attnKernelGetParameter(kernel.get(), 0, 0, &parameter)));
+  ASSERT_TRUE(
+      succeeded(attnKernelGetParameter(kernel.get(), 0, 0, &parameter)));
   EXPECT_STREQ(parameter.name, "x");
   EXPECT_EQ(Sizes(parameter.sizes, parameter.sizes + parameter.rank),
             Sizes({-1, 4}));
@@ -207,7 +208,8 @@ TEST(LaunchPlan, ArgumentsAreChecked) {
       {{scalar(1), y}, "'x' has type index, expected f32"},
       {{buffer(data, ATTN_F16, {2, 4}), y}, "'x' has type f16, expected f32"},
       {{buffer(data, ATTN_F32, {8}), y}, "'x' has rank 1, expected 2"},
-      {{buffer(data, ATTN_F32, {2, 3}), y}, "size 3 in dimension 1, expected 4"},
+      {{buffer(data, ATTN_F32, {2, 3}), y},
+       "size 3 in dimension 1, expected 4"},
       {{buffer(data, ATTN_F32, {-2, 4}), y}, "'x' has negative size -2"},
       {{buffer(data, ATTN_F32, {2, 4}, {5, 1}), y}, "stride 5 in dimension 0"},
       {{buffer(nullptr, ATTN_F32, {2, 4}), y}, "'x' has a null address"},
@@ -216,8 +218,8 @@ TEST(LaunchPlan, ArgumentsAreChecked) {
       {{x, buffer(data, ATTN_F32, {2}, {0})}, "'y' is written"},
       {{x, buffer(data, ATTN_F32, {9}, {1L << 61})}, "'y' spans more bytes"}};
   for (const auto &[arguments, message] : cases)
-    EXPECT_TRUE(
-        failedWith(kernel.runAndWait(arguments), ATTN_INVALID_ARGUMENT, message));
+    EXPECT_TRUE(failedWith(kernel.runAndWait(arguments), ATTN_INVALID_ARGUMENT,
+                           message));
 }
 
 static AttnStatus tryToCompile(const std::string &source,
@@ -234,18 +236,21 @@ TEST(LaunchPlan, CompilationErrors) {
                          "<source>:2:3: error"));
   EXPECT_TRUE(failedWith(tryToCompile(""), ATTN_INVALID_ARGUMENT,
                          "nothing to compile"));
-  EXPECT_TRUE(failedWith(tryToCompile("", "abacus"), ATTN_UNSUPPORTED, "abacus"));
+  EXPECT_TRUE(
+      failedWith(tryToCompile("", "abacus"), ATTN_UNSUPPORTED, "abacus"));
   EXPECT_TRUE(failedWith(
       tryToCompile(R"(tile.program @f() attributes {target = "sm_90a"} {
         %n = tile.processor_count
       })"),
       ATTN_INVALID_ARGUMENT, "is for target sm_90a, not cpu"));
   EXPECT_TRUE(failedWith(
-      tryToCompile(R"(tile.program @f(%x: memref<i1>) attributes {target = "cpu"} {
+      tryToCompile(
+          R"(tile.program @f(%x: memref<i1>) attributes {target = "cpu"} {
         %ok = memref.load %x[] : memref<i1>
         tile.require %ok, "false"
       })"),
-      ATTN_INVALID_ARGUMENT, "'memref.load' op cannot be part of a launch plan"));
+      ATTN_INVALID_ARGUMENT,
+      "'memref.load' op cannot be part of a launch plan"));
 }
 
 TEST(LaunchPlan, ProgramsWhoseKernelNamesCollide) {

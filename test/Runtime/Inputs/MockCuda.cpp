@@ -153,9 +153,9 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
   }
   if (CUresult result = record("load"))
     return result;
-  return give(module, new CUmod_st{static_cast<const char *>(image),
-                                   contexts.back(),
-                                   {}});
+  return give(
+      module,
+      new CUmod_st{static_cast<const char *>(image), contexts.back(), {}});
 }
 
 CUresult cuModuleUnload(CUmodule module) {
@@ -170,8 +170,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
   if (module->code.find(".entry " + std::string(name) + "(") ==
       std::string::npos)
     return CUDA_ERROR_NOT_FOUND;
-  return give(function,
-              &module->functions.emplace_back(CUfunc_st{name, module->context}));
+  return give(function, &module->functions.emplace_back(
+                            CUfunc_st{name, module->context}));
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
@@ -260,7 +260,8 @@ CUresult cuStreamSynchronize(CUstream) { return record("sync"); }
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute,
                                CUdeviceptr address) {
   for (auto [begin, bytes] : mock::getState().allocations)
-    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && address - begin < bytes)
+    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE &&
+        address - begin < bytes)
       return give(static_cast<unsigned *>(value), CU_MEMORYTYPE_DEVICE);
   return CUDA_ERROR_INVALID_VALUE;
 }

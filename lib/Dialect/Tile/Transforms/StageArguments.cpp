@@ -1,6 +1,7 @@
 //===- StageArguments.cpp - Copies of badly laid out buffers --------------===//
 
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Support/Expr.h"
 #include "attn/Target/Target.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -14,7 +15,6 @@ namespace mlir::attn::tile {
 using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
-using arith::CmpIPredicate;
 
 namespace {
 /// Builds the test, the workspace and the copy for one argument.
@@ -32,24 +32,11 @@ public:
   void run(bool isWritten);
 
 private:
-  Value constant(int64_t value) {
-    return arith::ConstantIndexOp::create(b, value);
-  }
-  template <typename Op>
-  Value apply(Value lhs, Value rhs) {
-    return b.createOrFold<Op>(lhs, rhs);
-  }
-  Value compare(CmpIPredicate predicate, Value lhs, int64_t rhs) {
-    return b.createOrFold<arith::CmpIOp>(predicate, lhs, constant(rhs));
-  }
-  Value isMultiple(Value value, int64_t of) {
-    return compare(CmpIPredicate::eq,
-                   apply<arith::RemSIOp>(value, constant(of)), 0);
-  }
+  Expr constant(int64_t value) { return Expr::index(b, value); }
 
-  Value buildLayoutTest(ValueRange strides);
+  Expr buildLayoutTest(ValueRange strides);
   Value buildView(Value base, Value offset, ValueRange strides);
-  void buildCopy(Value from, Value to, Value rows);
+  void buildCopy(Value from, Value to, Expr rows);
 
   ImplicitLocOpBuilder b;
   BlockArgument argument;
@@ -58,28 +45,25 @@ private:
   StringRef name;
   const Target &target;
   int64_t alignment, alignedElements;
-  SmallVector<Value> sizes;
+  SmallVector<Expr> sizes;
 };
 } // namespace
 
 /// Whether kernels can use the argument in place.
-Value Stager::buildLayoutTest(ValueRange strides) {
-  Value address = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
-  Value fits = isMultiple(address, alignment);
-  for (auto [dim, size, stride] : llvm::enumerate(sizes, strides)) {
-    Value good = compare(CmpIPredicate::eq, stride, 1);
-    if (dim + 1 < sizes.size()) {
-      good = isMultiple(stride, alignedElements);
-      // Copy engines, which are what asks for alignment, only step forward.
-      if (target.bufferAlignment > 1)
-        good =
-            apply<arith::AndIOp>(good, compare(CmpIPredicate::sgt, stride, 0));
-    }
-    Value neverStepped = compare(CmpIPredicate::eq, size, 1);
-    fits = apply<arith::AndIOp>(fits, apply<arith::OrIOp>(good, neverStepped));
+Expr Stager::buildLayoutTest(ValueRange strides) {
+  Expr address(b, memref::ExtractAlignedPointerAsIndexOp::create(b, argument));
+  Expr fits = (address & (alignment - 1)).eq(0);
+  for (auto [dim, size] : llvm::enumerate(sizes)) {
+    Expr stride(b, strides[dim]);
+    bool isLast = dim + 1 == sizes.size();
+    Expr good = isLast ? stride.eq(1) : (stride & (alignedElements - 1)).eq(0);
+    // Copy engines, which are what asks for alignment, only step forward.
+    if (!isLast && target.bufferAlignment > 1)
+      good = good & (stride > 0);
+    fits = fits & (good | size.eq(1));
   }
-  for (Value size : sizes)
-    fits = apply<arith::OrIOp>(fits, compare(CmpIPredicate::eq, size, 0));
+  for (Expr size : sizes)
+    fits = fits | size.eq(0);
   return fits;
 }
 
@@ -96,38 +80,32 @@ Value Stager::buildView(Value base, Value offset, ValueRange strides) {
   auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
   return memref::ReinterpretCastOp::create(
       b, type, base, mix(fixedOffset, offset).front(),
-      mix(type.getShape(), sizes), mix(fixedStrides, strides));
+      mix(type.getShape(), Values(sizes.begin(), sizes.end())),
+      mix(fixedStrides, strides));
 }
 
 /// A team of items copies a run of rows, side by side. The teams are few enough
 /// to count in an i32, whatever the size of the buffer.
-void Stager::buildCopy(Value from, Value to, Value rows) {
-  Value teamSize = constant(std::max<int64_t>(target.lanesPerWarp, 1));
-  Value teams = apply<arith::MinSIOp>(
-      rows, constant(target.lanesPerWarp ? 1 << 18 : 1 << 7));
-  Value one = constant(1);
-  Value rowsPerTeam =
-      apply<arith::CeilDivSIOp>(rows, apply<arith::MaxSIOp>(teams, one));
-  Value items = arith::IndexCastOp::create(
-      b, b.getI32Type(), apply<arith::MulIOp>(teams, teamSize));
-  auto launch = LaunchOp::create(b, ("copy_" + name).str(), items);
+void Stager::buildCopy(Value from, Value to, Expr rows) {
+  Expr teamSize = constant(std::max<int64_t>(target.lanesPerWarp, 1));
+  Expr teams = rows.min(target.lanesPerWarp ? 1 << 18 : 1 << 7);
+  Expr rowsPerTeam = rows.ceilDiv(teams.max(1));
+  auto launch =
+      LaunchOp::create(b, ("copy_" + name).str(), (teams * teamSize).toI32());
 
   b.setInsertionPointToStart(launch.getBody());
-  Value item =
-      arith::IndexCastOp::create(b, b.getIndexType(), launch.getItem());
-  Value lane = apply<arith::RemUIOp>(item, teamSize);
-  Value begin =
-      apply<arith::MulIOp>(apply<arith::DivUIOp>(item, teamSize), rowsPerTeam);
-  Value end =
-      apply<arith::MinSIOp>(apply<arith::AddIOp>(begin, rowsPerTeam), rows);
-  auto rowLoop = scf::ForOp::create(b, begin, end, one);
+  Expr item = Expr(b, launch.getItem()).toIndex();
+  Expr lane = item % teamSize;
+  Expr begin = item / teamSize * rowsPerTeam;
+  Expr end = (begin + rowsPerTeam).min(rows);
+  auto rowLoop = scf::ForOp::create(b, begin, end, constant(1));
 
   b.setInsertionPointToStart(rowLoop.getBody());
-  SmallVector<Value> indices(sizes.size());
-  Value rest = rowLoop.getInductionVar();
+  Values indices(sizes.size());
+  Expr rest(b, rowLoop.getInductionVar());
   for (int64_t dim = type.getRank() - 2; dim > 0; --dim) {
-    indices[dim] = apply<arith::RemUIOp>(rest, sizes[dim]);
-    rest = apply<arith::DivUIOp>(rest, sizes[dim]);
+    indices[dim] = rest % sizes[dim];
+    rest = rest / sizes[dim];
   }
   indices.front() = rest;
   auto columnLoop = scf::ForOp::create(b, lane, sizes.back(), teamSize);
@@ -155,8 +133,9 @@ void Stager::run(bool isWritten) {
   b.setInsertionPointToStart(body);
   auto metadata = memref::ExtractStridedMetadataOp::create(b, argument);
   for (auto [fixed, size] : llvm::zip(type.getShape(), metadata.getSizes()))
-    sizes.push_back(ShapedType::isDynamic(fixed) ? size : constant(fixed));
-  Value fits = buildLayoutTest(metadata.getStrides());
+    sizes.push_back(ShapedType::isDynamic(fixed) ? Expr(b, size)
+                                                 : constant(fixed));
+  Expr fits = buildLayoutTest(metadata.getStrides());
   if (!hasRoomForPadding) {
     RequireOp::create(b, fits,
                       ("the address and the rows of '" + name +
@@ -166,19 +145,18 @@ void Stager::run(bool isWritten) {
     return;
   }
 
-  Value zero = constant(0), granule = constant(alignedElements);
-  Value rowLength = apply<arith::MulIOp>(
-      apply<arith::CeilDivSIOp>(sizes.back(), granule), granule);
-  SmallVector<Value> strides(type.getRank(), constant(1));
-  Value rows = arith::SelectOp::create(b, fits, zero, constant(1));
+  Expr rowLength = sizes.back().ceilDiv(alignedElements) * alignedElements;
+  Values strides(type.getRank(), constant(1));
+  // The copy has no rows if it is not needed.
+  Expr rows = fits.select(0, constant(1));
   for (int64_t dim = type.getRank() - 2; dim >= 0; --dim) {
-    strides[dim] = apply<arith::MulIOp>(rows, rowLength);
-    rows = apply<arith::MulIOp>(rows, sizes[dim]);
+    strides[dim] = rows * rowLength;
+    rows = rows * sizes[dim];
   }
   Value storage = WorkspaceOp::create(
       b, MemRefType::get(ShapedType::kDynamic, type.getElementType()),
-      ValueRange(apply<arith::MulIOp>(rows, rowLength)));
-  Value copy = buildView(storage, zero, strides);
+      Values{rows * rowLength});
+  Value copy = buildView(storage, constant(0), strides);
   Value inPlace = buildView(metadata.getBaseBuffer(), metadata.getOffset(),
                             metadata.getStrides());
   Value chosen = arith::SelectOp::create(b, fits, inPlace, copy);
