@@ -532,7 +532,7 @@ LogicalResult mlir::attn::addLaunchPlan(tile::ProgramOp program,
     if (failed(builder.addParameter(program, argument)))
       return failure();
   for (Operation &op : *program.getBody())
-    if (failed(builder.add(&op)))
+    if (!isOpTriviallyDead(&op) && failed(builder.add(&op)))
       return failure();
   return success();
 }

@@ -50,6 +50,8 @@ static LogicalResult outline(LaunchOp launch, SymbolTable &kernels) {
              << value.getType() << ", which cannot be passed to a kernel";
     }
     replaceAllUsesInRegionWith(value, inside, body);
+    if (value.use_empty() && inside.getDefiningOp())
+      value.getDefiningOp()->erase();
   }
 
   const attn::Target *target =

@@ -2,6 +2,7 @@
 
 // CHECK-LABEL: tile.program @host
 // CHECK-SAME:    (%[[X:.*]]: memref<?xf32>, %[[N:.*]]: index)
+// CHECK-NOT:     arith.constant
 // CHECK:         tile.call "host_fill_1" items %{{.*}} shared 64 (%[[X]]) : memref<?xf32>
 // CHECK-NEXT:    tile.call "[[OTHER:host_fill_1_[0-9]+]]" items %{{.*}} ()
 // CHECK:         module @kernels
