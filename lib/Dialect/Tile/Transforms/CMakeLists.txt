@@ -1,4 +1,19 @@
 attn_compiler_sources(
+  AssignRoles.cpp
+  Distribute.cpp
+  DistributeMemory.cpp
+  DistributeVectors.cpp
+  InferLayouts.cpp
+  Launches.cpp
   OutlineKernels.cpp
+  OverlapProducts.cpp
+  PersistItems.cpp
+  Products.cpp
+  ReleaseSlots.cpp
+  RotateLoops.cpp
+  Slice.cpp
   StageArguments.cpp
+  StageOperands.cpp
+  TakeTurns.cpp
+  ThreadCode.cpp
 )

@@ -1,1 +1,2 @@
 attn_tablegen(HostPasses.td "HostPasses.h.inc -gen-pass-decls -name Host")
+attn_tablegen(Passes.td "Passes.h.inc -gen-pass-decls -name Tile")

@@ -1,0 +1,35 @@
+//===- Launches.h - Visiting a program's launches ---------------*- C++ -*-===//
+
+#ifndef ATTN_DIALECT_TILE_TRANSFORMS_LAUNCHES_H
+#define ATTN_DIALECT_TILE_TRANSFORMS_LAUNCHES_H
+
+#include "attn/Dialect/Tile/IR/TileDialect.h"
+#include "attn/Target/Target.h"
+
+namespace mlir::attn::tile {
+
+/// Calls `visit` on each launch, up to the first failure. It is an error if the
+/// program's target is not one with warps.
+LogicalResult
+forEachLaunch(ProgramOp program,
+              function_ref<LogicalResult(LaunchOp, const Target &)> visit);
+
+/// The same, for launches that have a schedule and hold products.
+LogicalResult forEachProductLaunch(
+    ProgramOp program,
+    function_ref<LogicalResult(LaunchOp, const Target &)> visit);
+
+/// The ops of type `T` within `root`, in program order.
+template <typename T>
+SmallVector<T> collectOps(Operation *root) {
+  SmallVector<T> ops;
+  root->walk<WalkOrder::PreOrder>([&](T op) { ops.push_back(op); });
+  return ops;
+}
+
+/// The first op of `value`'s block that uses it, or holds an op that does.
+Operation *getFirstUser(Value value);
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_DIALECT_TILE_TRANSFORMS_LAUNCHES_H

@@ -1,0 +1,231 @@
+//===- InferLayouts.cpp - A layout for every tile -------------------------===//
+
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
+#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_INFERLAYOUTSPASS
+#include "attn/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+static bool isTile(Value value) { return isa<VectorType>(value.getType()); }
+
+/// Whether `op` makes a tile from scalars and memory alone, so that making it
+/// twice is cheaper than changing its layout.
+static bool isCheap(Operation *op) {
+  if (!op || op->getNumResults() != 1 || !isTile(op->getResult(0)))
+    return false;
+  if (isa<LoadOp>(op))
+    return cast<LoadOp>(op).getType().getRank() == 1;
+  return isPure(op) && op->getNumRegions() == 0 &&
+         llvm::all_of(op->getOperands(), [](Value operand) {
+           return !isTile(operand) || isCheap(operand.getDefiningOp());
+         });
+}
+
+/// Gives `use` its own copy of a cheap tile. CSE later merges the copies that
+/// get the same layout.
+static void rematerialize(OpOperand &use, LaunchOp launch) {
+  Operation *source = use.get().getDefiningOp();
+  if (!isCheap(source))
+    return;
+  OpBuilder b(source);
+  if (!launch->isAncestor(source))
+    b.setInsertionPoint(use.getOwner());
+  Operation *copy = b.clone(*source);
+  use.set(copy->getResult(0));
+  for (OpOperand &operand : copy->getOpOperands())
+    rematerialize(operand, launch);
+}
+
+static void separateCheapTiles(LaunchOp launch) {
+  SmallVector<Operation *> cheap, users;
+  launch.getBody()->walk(
+      [&](Operation *op) { (isCheap(op) ? cheap : users).push_back(op); });
+  for (Operation *user : users)
+    for (OpOperand &use : user->getOpOperands())
+      rematerialize(use, launch);
+  for (Operation *op : llvm::reverse(cheap))
+    op->erase();
+}
+
+/// A layout for tiles that no product touches. Each thread takes runs of up to
+/// eight elements, and a row stays within a warp.
+static Layout getCoalescedLayout(const Target &target, int64_t groups,
+                                 ArrayRef<int64_t> shape) {
+  using enum Unit;
+  if (shape.size() == 1)
+    return getCoalescedLayout(target, groups, {shape[0], 1}).drop(1);
+  int64_t run = std::gcd(shape[1], 8);
+  int64_t across = std::gcd(shape[1] / run, 8);
+  int64_t down = std::gcd(shape[0], target.lanesPerWarp / across);
+  int64_t warps = std::gcd(shape[0] / down, groups * target.warpsPerGroup);
+  return Layout({{{shape[0] / down / warps, Register, shape[1] / across},
+                  {warps, Warp, 1},
+                  {down, Lane, across}},
+                 {{shape[1] / across / run, Register, run},
+                  {across, Lane, 1},
+                  {run, Register, 1}}});
+}
+
+namespace {
+class Inference {
+public:
+  Inference(LaunchOp launch, const Target &target)
+      : launch(launch), target(target),
+        groups(launch.getScheduleAttr().getGroups()) {}
+
+  LogicalResult run();
+
+private:
+  /// A tile with the layout of another, less the dimension `dropped` if any.
+  struct Link {
+    Value tile;
+    std::optional<int64_t> dropped;
+  };
+
+  void tie(ValueRange values);
+  LogicalResult addLinks(Operation *op);
+  LogicalResult assign(Value tile, const Layout &layout);
+  LogicalResult assignProductLayout(Value value, VectorType type);
+
+  LaunchOp launch;
+  const Target &target;
+  int64_t groups;
+  DenseMap<Value, SmallVector<Link>> links;
+  DenseMap<Value, Layout> layouts;
+};
+} // namespace
+
+void Inference::tie(ValueRange values) {
+  SmallVector<Value> tiles = llvm::filter_to_vector(values, [](Value value) {
+    return value && isa<VectorType, FutureType>(value.getType());
+  });
+  for (auto [first, second] :
+       llvm::zip(tiles, llvm::drop_begin(tiles, !tiles.empty()))) {
+    links[first].push_back({second, {}});
+    links[second].push_back({first, {}});
+  }
+}
+
+LogicalResult Inference::addLinks(Operation *op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    for (auto [init, argument, next, result] :
+         llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(),
+                         loop.getYieldedValues(), loop.getResults()))
+      tie({init, argument, next, result});
+  } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    for (auto [i, result] : llvm::enumerate(op->getResults()))
+      tie({result, branch.thenYield().getOperand(i),
+           branch.elseYield().getOperand(i)});
+  } else if (auto broadcast = dyn_cast<tile::BroadcastOp>(op)) {
+    links[broadcast].push_back({broadcast.getSource(), broadcast.getAlong()});
+  } else if (auto mask = dyn_cast<InRangeOp>(op)) {
+    links[mask].append({{mask.getBegin(), 1}, {mask.getEnd(), 1}});
+  } else if (auto reduction = dyn_cast<vector::MultiDimReductionOp>(op);
+             reduction && isTile(reduction) &&
+             reduction.getReductionDims().size() == 1) {
+    links[reduction.getSource()].push_back(
+        {reduction, reduction.getReductionDims()[0]});
+    tie({reduction, reduction.getAcc()});
+  } else if (auto product = dyn_cast<ProductOp>(op)) {
+    tie({product, product.getAcc()});
+  } else if (isa<AwaitOp>(op) || OpTrait::hasElementwiseMappableTraits(op)) {
+    tie(llvm::to_vector(
+        llvm::concat<Value>(op->getOperands(), op->getResults())));
+  } else if (llvm::any_of(op->getOperands(), isTile) &&
+             !isa<scf::YieldOp>(op) && !isa<TileDialect>(op->getDialect())) {
+    return op->emitOpError("has no rule for the layouts of its tiles");
+  }
+  return success();
+}
+
+LogicalResult Inference::assign(Value tile, const Layout &layout) {
+  SmallVector<std::pair<Value, Layout>> pending = {{tile, layout}};
+  while (!pending.empty()) {
+    auto [value, wanted] = pending.pop_back_val();
+    auto [known, isNew] = layouts.try_emplace(value, wanted);
+    if (known->second != wanted)
+      return emitError(value.getLoc(), "this tile is needed in two layouts, ")
+             << LayoutAttr::get(launch.getContext(), known->second) << " and "
+             << LayoutAttr::get(launch.getContext(), wanted);
+    if (isNew)
+      for (const Link &link : links.lookup(value))
+        pending.emplace_back(
+            link.tile, link.dropped ? wanted.drop(*link.dropped) : wanted);
+  }
+  return success();
+}
+
+LogicalResult Inference::assignProductLayout(Value value, VectorType type) {
+  Layout layout = getProductLayout(target, groups, type.getShape());
+  if (!layout)
+    return emitError(value.getLoc())
+           << groups << " groups of warps cannot share a product of " << type;
+  return assign(value, layout);
+}
+
+LogicalResult Inference::run() {
+  separateCheapTiles(launch);
+  SmallVector<Value> tiles;
+  SmallVector<std::pair<Value, VectorType>> anchors;
+  WalkResult linking = launch.getBody()->walk([&](Operation *op) {
+    llvm::append_range(tiles,
+                       llvm::make_filter_range(op->getResults(), isTile));
+    if (auto collect = dyn_cast<CollectOp>(op))
+      anchors.emplace_back(collect, collect.getType());
+    if (auto accumulate = dyn_cast<AccumulateOp>(op))
+      anchors.emplace_back(accumulate.getTile(),
+                           accumulate.getTile().getType());
+    if (auto product = dyn_cast<ProductOp>(op)) {
+      anchors.emplace_back(product, product.getType().getValue());
+      if (auto type = dyn_cast<VectorType>(product.getLhs().getType()))
+        anchors.emplace_back(product.getLhs(), type);
+    }
+    return WalkResult(addLinks(op));
+  });
+  if (linking.wasInterrupted())
+    return failure();
+
+  for (auto [value, type] : anchors)
+    if (failed(assignProductLayout(value, type)))
+      return failure();
+  // A 1-D tile follows from a 2-D one, but not the other way round.
+  for (int64_t rank : {2, 1})
+    for (Value tile : tiles) {
+      auto type = cast<VectorType>(tile.getType());
+      if (type.getRank() == rank && !layouts.contains(tile) &&
+          failed(assign(tile,
+                        getCoalescedLayout(target, groups, type.getShape()))))
+        return failure();
+    }
+
+  launch.getBody()->walk([&](Operation *op) {
+    setResultLayouts(op, llvm::map_to_vector(op->getResults(), [&](Value v) {
+                       return layouts.lookup(v);
+                     }));
+  });
+  return success();
+}
+
+static LogicalResult inferLayouts(LaunchOp launch, const Target &target) {
+  if (!launch.getSchedule() || launch.getThreads())
+    return success();
+  return Inference(launch, target).run();
+}
+
+namespace {
+struct InferLayoutsPass : tile::impl::InferLayoutsPassBase<InferLayoutsPass> {
+  void runOnOperation() override {
+    if (failed(forEachLaunch(getOperation(), inferLayouts)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,93 @@
+//===- OverlapProducts.cpp - Asynchronous products ------------------------===//
+
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_OVERLAPPRODUCTSPASS
+#include "attn/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+/// The slot that an operand is read from, or else the operand itself.
+static Value getSource(Value operand) {
+  auto read = operand.getDefiningOp<ReadOp>();
+  return read && !read.getHeld() ? read.getSlot() : operand;
+}
+
+/// Replaces `contract` with a product that is awaited at once.
+static LogicalResult startProduct(vector::ContractionOp contract) {
+  FailureOr<Transposition> transposed = matchProduct(contract);
+  if (failed(transposed))
+    return failure();
+  Value rhs = getSource(contract.getRhs());
+  if (!isa<SlotType>(rhs.getType()))
+    return contract.emitOpError("needs its right operand in a slot");
+  Value acc = contract.getAcc();
+  ImplicitLocOpBuilder b(contract.getLoc(), contract);
+  Value future = ProductOp::create(
+      b, FutureType::get(b.getContext(), cast<VectorType>(contract.getType())),
+      getSource(contract.getLhs()), rhs,
+      matchPattern(acc, m_AnyZeroFloat()) ? Value() : acc, transposed->lhs,
+      transposed->rhs, LayoutAttr());
+  contract.replaceAllUsesWith(AwaitOp::create(b, future, 0).getResult());
+  contract.erase();
+  return success();
+}
+
+/// Nothing in the launch reads a shared sum, so an addition to it can wait
+/// until the products that follow it directly have been started.
+static void sinkAccumulate(AccumulateOp accumulate) {
+  for (Operation *op = accumulate->getNextNode();
+       isa_and_nonnull<ProductOp, AwaitOp, ReceiveOp>(op);
+       op = op->getNextNode())
+    if (isa<ProductOp>(op))
+      accumulate->moveAfter(op);
+}
+
+/// Moves the awaits of `block` down to the first use of their result. Since
+/// products finish in order, none moves below that of a later product.
+static void sinkAwaits(Block &block) {
+  Operation *later = nullptr;
+  for (AwaitOp await :
+       llvm::reverse(llvm::to_vector(block.getOps<AwaitOp>()))) {
+    Operation *place = getFirstUser(await);
+    if (later && (!place || later->isBeforeInBlock(place)))
+      place = later;
+    if (place)
+      await->moveBefore(place);
+    later = await;
+
+    Operation *product = await.getFuture().getDefiningOp();
+    await.setPending(std::count_if(std::next(product->getIterator()),
+                                   await->getIterator(),
+                                   llvm::IsaPred<ProductOp>));
+  }
+}
+
+static LogicalResult overlapProducts(LaunchOp launch, const Target &) {
+  for (auto contract : collectOps<vector::ContractionOp>(launch))
+    if (failed(startProduct(contract)))
+      return failure();
+  for (ReadOp read : collectOps<ReadOp>(launch))
+    if (read->use_empty())
+      read.erase();
+  llvm::for_each(collectOps<AccumulateOp>(launch), sinkAccumulate);
+  launch->walk([](Block *block) { sinkAwaits(*block); });
+  return success();
+}
+
+namespace {
+struct OverlapProductsPass
+    : tile::impl::OverlapProductsPassBase<OverlapProductsPass> {
+  void runOnOperation() override {
+    if (failed(forEachProductLaunch(getOperation(), overlapProducts)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,117 @@
+//===- StageOperands.cpp - Operands through channels ----------------------===//
+
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_STAGEOPERANDSPASS
+#include "attn/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+/// Makes a channel for `tile`, after those that the launch already has.
+static Value createChannel(LaunchOp launch, Value tile, int64_t stages) {
+  OpBuilder b(&*llvm::find_if_not(*launch.getBody(), llvm::IsaPred<ChannelOp>));
+  return ChannelOp::create(
+      b, tile.getLoc(),
+      ChannelType::get(b.getContext(), stages, tile.getType()));
+}
+
+/// Receives from `channel` just before `user`, and reads the slot.
+static Value readBefore(Operation *user, Value channel, bool held = false) {
+  ImplicitLocOpBuilder b(channel.getLoc(), user);
+  auto slot = ReceiveOp::create(b, channel);
+  return ReadOp::create(b, slot.getType().getTile(), slot, held, LayoutAttr());
+}
+
+static bool feedsProduct(Value tile) {
+  return llvm::any_of(tile.getUses(), [](OpOperand &use) {
+    return isa<vector::ContractionOp>(use.getOwner()) &&
+           use.getOperandNumber() < 2;
+  });
+}
+
+/// Whether a 1-D load is made at every step, from a buffer whose alignment is
+/// the program's own affair.
+static bool isStreamedWorkspace(LoadOp load) {
+  return isa<scf::ForOp>(load->getParentOp()) && !load->use_empty() &&
+         load.getBuffer().getDefiningOp<WorkspaceOp>() &&
+         llvm::product_of(load.getBox()) == load.getType().getNumElements();
+}
+
+static void stageLoads(LaunchOp launch) {
+  ScheduleAttr schedule = launch.getScheduleAttr();
+  int64_t residents = 0;
+  for (LoadOp load : collectOps<LoadOp>(launch)) {
+    if (!feedsProduct(load) && !isStreamedWorkspace(load))
+      continue;
+    int64_t stages = schedule.getStages();
+    bool held = false;
+    if (!load->getParentOfType<scf::ForOp>()) {
+      stages = residents < schedule.getPrefetched() ? 2 : 1;
+      held = residents++ < schedule.getInRegisters();
+    }
+    Value channel = createChannel(launch, load, stages);
+    ImplicitLocOpBuilder b(load.getLoc(), load);
+    FetchOp::create(b, channel, load.getBuffer(), load.getIndices(),
+                    load.getBox());
+    load.replaceAllUsesWith(readBefore(getFirstUser(load), channel, held));
+    load.erase();
+  }
+}
+
+static LogicalResult stageOperands(LaunchOp launch, const Target &target) {
+  stageLoads(launch);
+
+  ScheduleAttr schedule = launch.getScheduleAttr();
+  DenseMap<std::pair<Value, Block *>, Value> exchanged;
+  // Gives `operand` a tile that lies in a slot.
+  auto moveToSlot = [&](OpOperand &operand) {
+    Value tile = operand.get();
+    Operation *user = operand.getOwner();
+    if (auto read = tile.getDefiningOp<ReadOp>()) {
+      if (read.getHeld()) {
+        OpBuilder b(user);
+        operand.set(ReadOp::create(b, read.getLoc(), read.getType(),
+                                   read.getSlot(), false, LayoutAttr()));
+      }
+      return;
+    }
+    Value &shared = exchanged[{tile, user->getBlock()}];
+    if (!shared) {
+      Value channel = createChannel(launch, tile, schedule.getExchangeStages());
+      ImplicitLocOpBuilder b(tile.getLoc(), user);
+      if (tile.getParentBlock() == user->getBlock())
+        b.setInsertionPointAfterValue(tile);
+      SendOp::create(b, channel, tile, LayoutAttr());
+      shared = readBefore(user, channel);
+    }
+    operand.set(shared);
+  };
+
+  for (auto product : collectOps<vector::ContractionOp>(launch)) {
+    FailureOr<Transposition> transposed = matchProduct(product);
+    if (failed(transposed))
+      return failure();
+    if (transposed->lhs || !splitsByRows(target, schedule.getGroups(),
+                                         product.getLhsType().getDimSize(0)))
+      moveToSlot(product.getLhsMutable());
+    moveToSlot(product.getRhsMutable());
+  }
+  return success();
+}
+
+namespace {
+struct StageOperandsPass
+    : tile::impl::StageOperandsPassBase<StageOperandsPass> {
+  void runOnOperation() override {
+    if (failed(forEachProductLaunch(getOperation(), stageOperands)))
+      signalPassFailure();
+  }
+};
+} // namespace
