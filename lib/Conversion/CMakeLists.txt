@@ -1,3 +1,4 @@
 add_subdirectory(AttnToTile)
 add_subdirectory(TileToSimulator)
+add_subdirectory(TileToNVGPU)
 add_subdirectory(TileToVector)

@@ -20,6 +20,12 @@ void registerProgramPipeline(StringRef name, StringRef description,
 void buildHostPipeline(OpPassManager &program, const Target &target);
 void buildNVGPUPipeline(OpPassManager &program, const Target &target);
 
+// The stages of a GPU's pipeline before its own instructions.
+
+void buildSchedulePipeline(OpPassManager &program, const Target &target);
+void buildDistributionPipeline(OpPassManager &program, const Target &target);
+void registerGPUPipelines();
+
 /// Names the stages that every target shares.
 void registerCommonPipelines();
 

@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  GPU.cpp
   Host.cpp
   NVGPU.cpp
   Pipelines.cpp

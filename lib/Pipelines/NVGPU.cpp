@@ -1,6 +1,14 @@
 //===- NVGPU.cpp - The pipeline for NVIDIA GPUs ---------------------------===//
 
 #include "Backends.h"
+#include "attn/Conversion/TileToNVGPU/Passes.h"
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -8,6 +16,19 @@ using namespace mlir::attn;
 
 void mlir::attn::buildNVGPUPipeline(OpPassManager &program,
                                     const Target &target) {
-  program.addPass(createCanonicalizerPass());
+  program.addPass(tile::createStageArgumentsPass());
+  buildSchedulePipeline(program, target);
+  buildDistributionPipeline(program, target);
+  program.addPass(tile::createConvertTileToNVGPUPass());
   program.addPass(createCSEPass());
+  program.addPass(tile::createOutlineKernelsPass());
+
+  OpPassManager &kernels = program.nest<ModuleOp>();
+  kernels.addPass(memref::createExpandStridedMetadataPass());
+  kernels.addPass(createLowerAffinePass());
+  kernels.addPass(createConvertNVGPUToNVVMPass());
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(tile::createConvertKernelsToNVVMPass());
+  kernels.addPass(createConvertNVVMToLLVMPass());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
 }

@@ -5,11 +5,15 @@
 #include "Backends.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Conversion/TileToSimulator/Passes.h"
+    =======
+#include "attn/Conversion/TileToNVGPU/Passes.h"
+    >>>>>>> 41b321f (Lower distributed kernels to Hopper's instructions)
 #include "attn/Conversion/TileToVector/Passes.h"
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -20,9 +24,10 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
-using namespace mlir;
+    using namespace mlir;
 
 void mlir::attn::registerDialects(DialectRegistry &registry) {
   registry.insert<AttnDialect, tile::TileDialect>();
@@ -31,6 +36,7 @@ void mlir::attn::registerDialects(DialectRegistry &registry) {
                   tensor::TensorDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
 }
 
 void mlir::attn::registerPasses() {
@@ -40,6 +46,9 @@ void mlir::attn::registerPasses() {
   registerAttnToTilePasses();
   tile::registerTileToSimulatorPasses();
   tile::registerTileToVectorPasses();
+  tile::registerTileToNVGPUPasses();
+  tile::registerTilePasses();
+  registerGPUPipelines();
   registerCommonPipelines();
   tile::registerHostPasses();
 }

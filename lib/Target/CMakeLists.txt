@@ -1,5 +1,6 @@
 attn_compiler_sources(
   HostCPU.cpp
+  NVPTX.cpp
   Schedules.cpp
   Emission.cpp
   Target.cpp

@@ -20,9 +20,8 @@ FailureOr<Code> mlir::attn::emitCode(ModuleOp kernels, const Target &target,
   switch (target.backend) {
   case Backend::Host:
     return emitHostCode(kernels, target, kind);
-
   case Backend::NVGPU:
-    break;
+    return emitNVGPUCode(kernels, target, kind);
   }
   return emitError(kernels.getLoc(), "no emitter for target ") << target.name;
 }

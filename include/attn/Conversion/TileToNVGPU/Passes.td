@@ -1,0 +1,36 @@
+//===- Passes.td - Lowering for NVIDIA GPUs ----------------*- tablegen -*-===//
+
+#ifndef ATTN_CONVERSION_TILETONVGPU_PASSES_TD
+#define ATTN_CONVERSION_TILETONVGPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertTileToNVGPUPass
+    : Pass<"convert-tile-to-nvgpu", "::mlir::attn::tile::ProgramOp"> {
+  let summary = "Lower distributed launches to Hopper's instructions";
+  let description = [{
+    A channel becomes swizzled buffers in shared memory with a full and an empty
+    barrier for each stage, a fetch a TMA load, and a product a group of wgmma
+    instructions. Roles become branches on the warp, with their own register
+    counts. Tensor maps are added to the program.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::nvgpu::NVGPUDialect"
+  ];
+}
+
+def ConvertKernelsToNVVMPass
+    : Pass<"convert-kernels-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Lower outlined kernels to the LLVM and NVVM dialects";
+  let description = [{
+    Runs on a program's `kernels` module, once its control flow is `cf`. Math
+    ops become the hardware's approximations, so no device library is needed.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::ub::UBDialect"
+  ];
+}
+
+#endif // ATTN_CONVERSION_TILETONVGPU_PASSES_TD

@@ -1,0 +1,9 @@
+attn_compiler_sources(
+  Channels.cpp
+  KernelsToNVVM.cpp
+  Roles.cpp
+  SharedMemory.cpp
+  Stores.cpp
+  TileToNVGPU.cpp
+  Wgmma.cpp
+)

@@ -1,0 +1,258 @@
+//===- Channels.cpp - Channels as buffers and barriers --------------------===//
+
+#include "Channels.h"
+
+#include "attn/Dialect/Tile/Transforms/Products.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+Counter::Counter(ThreadBuilder &b)
+    : cell(memref::AllocaOp::create(b, MemRefType::get({}, b.getI32Type()))) {
+  memref::StoreOp::create(b, b.i32(0), cell);
+}
+
+Expr Counter::advance(ThreadBuilder &b) const {
+  Expr count = b(memref::LoadOp::create(b, cell));
+  memref::StoreOp::create(b, count + 1, cell);
+  return count;
+}
+
+/// The arrivals that complete a phase, if the roles that hold the channel's
+/// users of these kinds each arrive once for each warp.
+template <typename... Kinds>
+static int64_t countArrivals(ChannelOp channel, const Target &target) {
+  SmallPtrSet<Operation *, 2> roles;
+  int64_t arrivals = 0;
+  for (Operation *user : channel->getUsers())
+    if (auto role = user->getParentOfType<RoleOp>();
+        isa<Kinds...>(user) && roles.insert(role).second)
+      arrivals +=
+          static_cast<int64_t>(role.getGroups()) * target.warpsPerGroup +
+          (role.getGroups() == 0);
+  return std::max<int64_t>(arrivals, 1);
+}
+
+static LogicalResult verifyChannel(ChannelOp channel) {
+  auto tile = dyn_cast<VectorType>(channel.getType().getPayload());
+  if (tile && tile.getRank() == 2 &&
+      (tile.getElementTypeBitWidth() != 16 || tile.getDimSize(0) % 8 != 0))
+    return channel.emitOpError(
+        "must carry 16-bit tiles with a multiple of 8 rows");
+  for (Operation *user : channel->getUsers())
+    if (!user->getParentOfType<RoleOp>())
+      return user->emitOpError("must stand in a role");
+  return success();
+}
+
+LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
+                                   SharedMemory &memory) {
+  this->launch = launch;
+  auto ops = llvm::to_vector(launch.getBody()->getOps<ChannelOp>());
+  if (ops.empty())
+    return success();
+  // The swizzle repeats every 1024 bytes. Panels go first, to waste none.
+  auto getAlignment = [](ChannelOp op) -> int64_t {
+    auto tile = dyn_cast<VectorType>(op.getType().getPayload());
+    return tile && tile.getRank() == 2 ? 1024 : 128;
+  };
+  llvm::sort(ops, [&](ChannelOp first, ChannelOp second) {
+    if (getAlignment(first) != getAlignment(second))
+      return getAlignment(first) > getAlignment(second);
+    return first->isBeforeInBlock(second);
+  });
+
+  SmallVector<int64_t> arrivals;
+  for (ChannelOp op : ops) {
+    if (failed(verifyChannel(op)))
+      return failure();
+    int64_t stages = op.getType().getStages(), alignment = getAlignment(op);
+    int64_t bytes = llvm::divideCeilSigned(
+                        getSharedBytes(op.getType().getPayload()), alignment) *
+                    alignment;
+    channels[op] = {stages,     memory.allocate(stages * bytes, alignment),
+                    bytes,      std::ssize(arrivals),
+                    Counter(b), Counter(b)};
+    arrivals.append(stages,
+                    countArrivals<FetchOp, SendOp, PostOp>(op, b.target));
+    arrivals.append(stages, countArrivals<ReceiveOp, TakeOp>(op, b.target));
+  }
+
+  barriers = nvgpu::MBarrierCreateOp::create(
+      b, b.getType<nvgpu::MBarrierGroupType>(
+             b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup),
+             static_cast<unsigned>(arrivals.size())));
+  buildWhen(b, b.getThread().eq(0), [&] {
+    for (int64_t i = 0; i < std::ssize(arrivals); ++i) {
+      Value count = Expr::index(b, arrivals[i]);
+      nvgpu::MBarrierInitOp::create(b, barriers, count, Expr::index(b, i),
+                                    Value());
+    }
+    NVVM::FenceMbarrierInitOp::create(b);
+  });
+  NVVM::BarrierOp::create(b);
+  return success();
+}
+
+Channels::Stage Channels::acquire(ThreadBuilder &b, Value value, End end) {
+  const Channel &channel = channels.at(value);
+  bool writes = end == End::Writer;
+  Expr count = (writes ? channel.written : channel.read).advance(b);
+  Expr index = count % channel.stages;
+  Expr full = index + channel.firstBarrier;
+  Stage stage{index * channel.stageBytes + channel.offset, full.toIndex(),
+              (full + channel.stages).toIndex()};
+  // The writer waits for the round before, which at first counts as complete.
+  Value parity = (count / channel.stages + writes).to(b.getI1Type());
+  constexpr int64_t kSuspendNanoseconds = 10'000'000;
+  nvgpu::MBarrierTryWaitParityOp::create(b, barriers, parity,
+                                         Expr::index(b, kSuspendNanoseconds),
+                                         writes ? stage.empty : stage.full);
+  return stage;
+}
+
+void Channels::arrive(ThreadBuilder &b, Operation *op, Value barrier) {
+  if (op->getParentOfType<RoleOp>().getGroups() == 0) {
+    nvgpu::MBarrierArriveOp::create(b, barriers, barrier);
+    return;
+  }
+  // The upstream op has no predicate, and across a branch LLVM would sink
+  // vector work out of the shadow of the products.
+  Value address =
+      nvgpu::MBarrierGetOp::create(b, b.getI32Type(), barriers, barrier);
+  NVVM::InlinePtxOp::create(b, TypeRange(), address, ValueRange(),
+                            "mbarrier.arrive.shared.b64 _, [{$r0}];",
+                            b.getLane().eq(0));
+}
+
+Expr Channels::getOffset(ThreadBuilder &b, Value slot) const {
+  return b(slots.at(slot).offset);
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
+  constexpr int64_t kLargestBox = 256;
+  if (op->getParentOfType<RoleOp>().getGroups() != 0)
+    return op.emitOpError("must stand in a role of one thread");
+  if (*llvm::max_element(op.getBox()) > kLargestBox)
+    return op.emitOpError("has a box beyond the copy engine's ") << kLargestBox;
+  auto tile = cast<VectorType>(op.getChannel().getType().getPayload());
+  bool swizzled = tile.getRank() == 2;
+  int64_t bytes = getSharedBytes(tile);
+  int64_t panelBytes = swizzled ? tile.getDimSize(0) * kPanelRowBytes : bytes;
+
+  Stage stage = acquire(b, op.getChannel(), End::Writer);
+  nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, Expr::index(b, bytes),
+                                          stage.full, Value());
+  for (int64_t panel = 0; panel < bytes / panelBytes; ++panel) {
+    auto [descriptor, destination] =
+        getCopyOperands(b, launch, op.getBuffer(), op.getBox(), swizzled,
+                        b(stage.offset) + panel * panelBytes);
+    nvgpu::TmaAsyncLoadOp::create(b, destination, barriers, descriptor,
+                                  getCopyCoordinates(b, op.getIndices(), panel),
+                                  stage.full, Value(), Value());
+  }
+  return success();
+}
+
+/// Calls `visit` with the pointer to each block that this warp holds of a tile,
+/// in register order. The tile must be laid out like a product's result.
+static LogicalResult forEachBlock(ThreadBuilder &b, Operation *op,
+                                  const Layout &layout, Expr offset,
+                                  function_ref<void(Value)> visit) {
+  auto groups = static_cast<int64_t>(op->getParentOfType<RoleOp>().getGroups());
+  SmallVector<int64_t> shape = layout.getShape();
+  if (shape.size() != 2 ||
+      layout != getProductLayout(b.target, groups, shape) ||
+      shape[1] / layout.count(Unit::Warp, 1) % kBlockSize != 0)
+    return op->emitOpError("needs a product's layout, with a multiple of ")
+           << kBlockSize << " columns in each warp";
+  Expr row = b.getOffset(layout, 0, Unit::Warp, b.getWarp());
+  Expr column = b.getOffset(layout, 1, Unit::Warp, b.getWarp());
+  for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += 8) {
+    Expr blockRow = row + layout.getOffset(0, Unit::Register, reg);
+    visit(getBlockPointer(b, offset, shape[0], blockRow,
+                          column + layout.getOffset(1, Unit::Register, reg)));
+  }
+  return success();
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
+  Stage stage = acquire(b, op.getChannel(), End::Writer);
+  Values registers = packRegisters(b, op.getTile());
+  ArrayRef<Value> rest = registers;
+  auto store = [&](Value pointer) {
+    storeBlock(b, pointer, rest.take_front(4));
+    rest = rest.drop_front(4);
+  };
+  if (failed(forEachBlock(b, op, op.getLayout()->getValue(), b(stage.offset),
+                          store)))
+    return failure();
+  publishStores(b);
+  arrive(b, op, stage.full);
+  return success();
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, ReceiveOp op) {
+  slots[op] = acquire(b, op.getChannel(), End::Reader);
+  return success();
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, ReadOp op) {
+  Layout layout = op.getLayoutAttr().getValue();
+  Expr offset = getOffset(b, op.getSlot());
+  Type element = op.getType().getElementType();
+  Values parts;
+  if (layout.getRank() == 1) {
+    Value tile = SharedMemory::view(b, offset, layout.getShape(), element);
+    int64_t width = std::gcd(layout.getContiguity(), 4);
+    Expr origin = b.getOrigin(layout, 0);
+    for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += width)
+      parts.append(b.toElements(vector::LoadOp::create(
+          b, VectorType::get(width, element), tile,
+          (origin + layout.getOffset(0, Unit::Register, reg)).toIndex(),
+          /*nontemporal=*/false,
+          llvm::Align(width * element.getIntOrFloatBitWidth() / 8))));
+  } else if (failed(forEachBlock(b, op, layout, offset, [&](Value pointer) {
+               parts.append(loadBlock(b, pointer));
+             }))) {
+    return failure();
+  }
+  op.replaceAllUsesWith(
+      b.createOrFold<vector::BitCastOp>(op.getType(), b.fromElements(parts)));
+  return success();
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, ReleaseOp op) {
+  // One lane speaks for the warp, so the others' reads must be over.
+  if (llvm::any_of(op.getSlot().getUsers(), llvm::IsaPred<ReadOp>))
+    synchronizeWarp(b);
+  arrive(b, op, slots.at(op.getSlot()).empty);
+  return success();
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, PostOp op) {
+  Stage stage = acquire(b, op.getChannel(), End::Writer);
+  int64_t count = std::ssize(op.getValues());
+  Value cells = SharedMemory::view(b, stage.offset, count, b.getI32Type());
+  for (int64_t i = 0; i < count; ++i)
+    memref::StoreOp::create(b, op.getValues()[i], cells, Expr::index(b, i));
+  arrive(b, op, stage.full);
+  return success();
+}
+
+LogicalResult Channels::lower(ThreadBuilder &b, TakeOp op) {
+  Stage stage = acquire(b, op.getChannel(), End::Reader);
+  Value cells =
+      SharedMemory::view(b, stage.offset, op.getNumResults(), b.getI32Type());
+  for (OpResult result : op.getResults())
+    result.replaceAllUsesWith(memref::LoadOp::create(
+        b, cells, Expr::index(b, result.getResultNumber())));
+  if (op->getParentOfType<RoleOp>().getGroups() != 0)
+    synchronizeWarp(b);
+  arrive(b, op, stage.empty);
+  return success();
+}

@@ -1,0 +1,66 @@
+//===- Channels.h - Channels as buffers and barriers ------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_TILETONVGPU_CHANNELS_H
+#define ATTN_LIB_CONVERSION_TILETONVGPU_CHANNELS_H
+
+#include "SharedMemory.h"
+
+namespace mlir::attn::tile {
+
+/// A thread's private count of something, which starts at zero.
+class Counter {
+public:
+  Counter() = default;
+  explicit Counter(ThreadBuilder &b);
+
+  /// Returns the count, and raises it by one.
+  Expr advance(ThreadBuilder &b) const;
+
+private:
+  Value cell;
+};
+
+/// Lowers the channels of one launch. Each stage has a barrier that completes a
+/// phase when the stage is full, and one for when it is empty again. Each end
+/// counts its payloads, which gives it the stage and the phase to wait for.
+class Channels {
+public:
+  /// Allocates the channels, and initializes their barriers at `b`.
+  LogicalResult initialize(ThreadBuilder &b, LaunchOp launch,
+                           SharedMemory &memory);
+
+  LogicalResult lower(ThreadBuilder &b, FetchOp op);
+  LogicalResult lower(ThreadBuilder &b, SendOp op);
+  LogicalResult lower(ThreadBuilder &b, ReceiveOp op);
+  LogicalResult lower(ThreadBuilder &b, ReadOp op);
+  LogicalResult lower(ThreadBuilder &b, ReleaseOp op);
+  LogicalResult lower(ThreadBuilder &b, PostOp op);
+  LogicalResult lower(ThreadBuilder &b, TakeOp op);
+
+  /// Where a slot that has been lowered lies in shared memory.
+  Expr getOffset(ThreadBuilder &b, Value slot) const;
+
+private:
+  struct Channel {
+    int64_t stages, offset, stageBytes, firstBarrier;
+    Counter written, read;
+  };
+  /// A stage that one end has waited for.
+  struct Stage {
+    Value offset, full, empty;
+  };
+  enum class End : uint8_t { Writer, Reader };
+
+  Stage acquire(ThreadBuilder &b, Value channel, End end);
+  /// Arrives once for the warp, or the single thread, that runs `op`.
+  void arrive(ThreadBuilder &b, Operation *op, Value barrier);
+
+  LaunchOp launch;
+  Value barriers;
+  DenseMap<Value, Channel> channels;
+  DenseMap<Value, Stage> slots;
+};
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_LIB_CONVERSION_TILETONVGPU_CHANNELS_H

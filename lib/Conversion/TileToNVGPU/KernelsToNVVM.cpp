@@ -1,0 +1,207 @@
+//===- KernelsToNVVM.cpp - Outlined kernels to the LLVM dialect -----------===//
+
+#include "Roles.h"
+#include "attn/Conversion/TileToNVGPU/Passes.h"
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_CONVERTKERNELSTONVVMPASS
+#include "attn/Conversion/TileToNVGPU/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+namespace {
+/// Calls a scalar intrinsic on each element of an f32 vector.
+template <typename Op>
+struct IntrinsicLowering : ConvertOpToLLVMPattern<Op> {
+  IntrinsicLowering(const LLVMTypeConverter &converter, StringRef name,
+                    PatternBenefit benefit)
+      : ConvertOpToLLVMPattern<Op>(converter, benefit), name(name) {}
+
+  LogicalResult
+  matchAndRewrite(Op op, typename Op::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    auto type = dyn_cast<VectorType>(op.getType());
+    if (!type || !type.getElementType().isF32())
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    Value result = adaptor.getOperand();
+    for (int64_t i = 0; i < type.getNumElements(); ++i) {
+      Value position = LLVM::ConstantOp::create(b, b.getI32Type(), i);
+      Value x =
+          LLVM::ExtractElementOp::create(b, adaptor.getOperand(), position);
+      auto call = LLVM::CallIntrinsicOp::create(b, b.getF32Type(),
+                                                b.getStringAttr(name), x);
+      result =
+          LLVM::InsertElementOp::create(b, result, call.getResult(0), position);
+    }
+    rewriter.replaceOp(op, result);
+    return success();
+  }
+
+  StringRef name;
+};
+
+struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(AtomicAddOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (op.getValue().getType().getNumElements() != 4)
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    Value pointer =
+        getStridedElementPtr(rewriter, op.getLoc(), op.getBuffer().getType(),
+                             adaptor.getBuffer(), adaptor.getIndices());
+    auto global = b.getType<LLVM::LLVMPointerType>(
+        static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+    SmallVector<Value> operands = {
+        LLVM::AddrSpaceCastOp::create(b, global, pointer)};
+    for (int64_t i = 0; i < 4; ++i)
+      operands.push_back(LLVM::ExtractElementOp::create(
+          b, adaptor.getValue(),
+          LLVM::ConstantOp::create(b, b.getI32Type(), i)));
+    rewriter.replaceOpWithNewOp<NVVM::InlinePtxOp>(
+        op, TypeRange(), operands, ValueRange(),
+        "red.global.add.v4.f32 [{$r0}], {{$r1}, {$r2}, {$r3}, {$r4}};",
+        Value());
+    return success();
+  }
+};
+} // namespace
+
+/// Dynamic shared memory is an external array of no size.
+static void declareSharedMemory(ModuleOp module) {
+  SmallVector<SharedMemoryOp> uses = collectOps<SharedMemoryOp>(module);
+  if (uses.empty())
+    return;
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
+  MemRefType type = uses.front().getType();
+  auto global =
+      memref::GlobalOp::create(b, "shared_memory", nullptr, type, nullptr,
+                               /*constant=*/false, b.getI64IntegerAttr(1024));
+  for (SharedMemoryOp op : uses) {
+    b.setInsertionPoint(op);
+    op.replaceAllUsesWith(
+        memref::GetGlobalOp::create(b, type, global.getName()).getResult());
+    op.erase();
+  }
+}
+
+/// The conversion carries these attributes over to the LLVM function.
+static void markAsKernel(func::FuncOp function) {
+  auto threads = function->getAttrOfType<IntegerAttr>(kThreadsAttr);
+  if (!threads)
+    return;
+  Builder b(function);
+  using NVVM::NVVMDialect;
+  function->setAttr(NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  function->setAttr(
+      NVVMDialect::getReqntidAttrName(),
+      b.getDenseI32ArrayAttr({static_cast<int32_t>(threads.getInt()), 1, 1}));
+  // ptxas honours setmaxnreg only if it knows the count at the start.
+  function.walk([&](NVVM::SetMaxRegisterOp) {
+    function->setAttr(NVVMDialect::getMaxnregAttrName(),
+                      b.getI32IntegerAttr(static_cast<int32_t>(
+                          getEntryRegisters(threads.getInt()))));
+  });
+}
+
+/// Tensor maps are passed by value, and used where they lie.
+static void markTensorMaps(LLVM::LLVMFuncOp function,
+                           ArrayRef<unsigned> positions) {
+  Builder b(function);
+  Type bytes = LLVM::LLVMArrayType::get(b.getI8Type(), 128);
+  for (unsigned i : positions) {
+    function.setArgAttr(i, LLVM::LLVMDialect::getByValAttrName(),
+                        TypeAttr::get(bytes));
+    function.setArgAttr(i, LLVM::LLVMDialect::getAlignAttrName(),
+                        b.getI64IntegerAttr(64));
+    function.setArgAttr(i, NVVM::NVVMDialect::getGridConstantAttrName(),
+                        b.getUnitAttr());
+  }
+}
+
+/// The positions of tensor maps once memrefs have been expanded.
+static SmallVector<unsigned> findTensorMaps(func::FuncOp function) {
+  SmallVector<unsigned> positions;
+  unsigned position = 0;
+  for (Type type : function.getArgumentTypes()) {
+    if (isa<TensorMapType>(type))
+      positions.push_back(position);
+    auto memref = dyn_cast<MemRefType>(type);
+    position += memref ? MemRefDescriptor::getNumUnpackedValues(memref) : 1;
+  }
+  return positions;
+}
+
+namespace {
+struct ConvertKernelsToNVVMPass
+    : tile::impl::ConvertKernelsToNVVMPassBase<ConvertKernelsToNVVMPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    MLIRContext *context = &getContext();
+    declareSharedMemory(module);
+    DenseMap<StringAttr, SmallVector<unsigned>> tensorMaps;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      markAsKernel(function);
+      tensorMaps[function.getSymNameAttr()] = findTensorMaps(function);
+    }
+
+    LLVMTypeConverter converter(context);
+    configureGpuToNVVMTypeConverter(converter);
+    converter.addConversion(
+        [&](TensorMapType) { return LLVM::LLVMPointerType::get(context); });
+
+    // The lowest benefit keeps the GPU patterns from calling libdevice.
+    RewritePatternSet patterns(context);
+    populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
+    arith::populateArithToLLVMConversionPatterns(converter, patterns);
+    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+    ub::populateUBToLLVMConversionPatterns(converter, patterns);
+    populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+    populateFuncToLLVMConversionPatterns(converter, patterns);
+    populateMathToLLVMConversionPatterns(converter, patterns);
+    populateVectorToLLVMConversionPatterns(converter, patterns,
+                                           /*reassociateFPReductions=*/true);
+    patterns.add<AtomicAddLowering>(converter);
+    patterns.add<IntrinsicLowering<math::Exp2Op>>(
+        converter, "llvm.nvvm.ex2.approx.ftz", 2);
+    patterns.add<IntrinsicLowering<math::Log2Op>>(
+        converter, "llvm.nvvm.lg2.approx.ftz.f", 2);
+
+    LLVMConversionTarget target(*context);
+    target.addLegalDialect<NVVM::NVVMDialect>();
+    target.addLegalOp<ModuleOp>();
+    ConversionConfig config;
+    config.allowPatternRollback = false;
+    if (failed(
+            applyFullConversion(module, target, std::move(patterns), config)))
+      return signalPassFailure();
+    for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+      markTensorMaps(function, tensorMaps.lookup(function.getSymNameAttr()));
+  }
+};
+} // namespace

@@ -1,0 +1,96 @@
+//===- Roles.cpp - Roles as branches on the warp --------------------------===//
+
+#include "Roles.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+using NVVM::SetMaxRegisterAction;
+
+static constexpr int64_t kRegisterFile = 65536, kMostRegisters = 255,
+                         kLeastRegisters = 24, kRegisterStep = 8;
+
+int64_t tile::getEntryRegisters(int64_t threads) {
+  return std::min(kRegisterFile / threads / kRegisterStep * kRegisterStep,
+                  kMostRegisters);
+}
+
+static void inlineRole(ThreadBuilder &b, RoleOp role) {
+  b.getInsertionBlock()->getOperations().splice(
+      b.getInsertionPoint(), role.getBody()->getOperations());
+  role.erase();
+}
+
+LogicalResult tile::lowerRoles(ThreadBuilder &b, LaunchOp launch,
+                               function_ref<void()> finish) {
+  b.setInsertionPointToEnd(launch.getBody());
+  auto roles = llvm::to_vector(launch.getBody()->getOps<RoleOp>());
+  if (roles.empty()) {
+    finish();
+    return success();
+  }
+  if (roles.size() != 2 || roles[0].getGroups() != 0 ||
+      roles[1].getGroups() == 0)
+    return launch.emitOpError(
+        "needs a role of one thread, then one of whole groups");
+
+  // The single thread's group gives up registers to the others.
+  auto groups = static_cast<int64_t>(roles[1].getGroups());
+  int64_t entry =
+      getEntryRegisters((groups + 1) * b.target.getThreadsPerGroup());
+  int64_t pool = entry * (groups + 1);
+  int64_t raised =
+      (pool - kLeastRegisters) / groups / kRegisterStep * kRegisterStep;
+  auto setRegisters = [&](int64_t count, SetMaxRegisterAction action) {
+    if (entry < kMostRegisters)
+      NVVM::SetMaxRegisterOp::create(b, count, action);
+  };
+
+  int64_t warps = groups * b.target.warpsPerGroup;
+  auto branch =
+      scf::IfOp::create(b, b.getWarp() < warps, /*withElseRegion=*/true);
+  b.setInsertionPoint(branch.thenYield());
+  setRegisters(raised, SetMaxRegisterAction::increase);
+  inlineRole(b, roles[1]);
+  finish();
+
+  b.setInsertionPoint(branch.elseYield());
+  setRegisters(pool - raised * groups, SetMaxRegisterAction::decrease);
+  buildWhen(b, b.getWarp().eq(warps), [&] {
+    buildWhen(b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()),
+              [&] { inlineRole(b, roles[0]); });
+  });
+  return success();
+}
+
+// Each group has a named barrier, on which it meets the group before it.
+// Barrier 0 is the whole block's.
+
+static void giveTurn(ThreadBuilder &b, Expr group) {
+  Value barrier = group + 1;
+  NVVM::BarrierArriveOp::create(b, barrier,
+                                b.i32(2 * b.target.getThreadsPerGroup()));
+}
+
+void tile::lower(ThreadBuilder &b, TakeTurnOp op) {
+  Value barrier = b.getGroup() + 1;
+  NVVM::BarrierOp::create(b, Type(), barrier,
+                          b.i32(2 * b.target.getThreadsPerGroup()), nullptr,
+                          Value());
+
+  auto role = op->getParentOfType<RoleOp>();
+  TakeTurnOp first;
+  role.walk([&](TakeTurnOp take) { first = first ? first : take; });
+  if (op != first)
+    return;
+  b.setInsertionPointToStart(role.getBody());
+  buildWhen(b, b.getGroup().eq(role.getGroups() - 1),
+            [&] { giveTurn(b, b.i32(0)); });
+}
+
+void tile::lower(ThreadBuilder &b, PassTurnOp op) {
+  giveTurn(b, (b.getGroup() + 1) % op->getParentOfType<RoleOp>().getGroups());
+}

@@ -1,0 +1,23 @@
+//===- Roles.h - Roles as branches on the warp ------------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_TILETONVGPU_ROLES_H
+#define ATTN_LIB_CONVERSION_TILETONVGPU_ROLES_H
+
+#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+
+namespace mlir::attn::tile {
+
+/// The registers that each thread of a block of `threads` has at its start.
+int64_t getEntryRegisters(int64_t threads);
+
+/// Replaces the roles of `launch`, if it has any. `finish` adds the last code
+/// of the warps that share tiles.
+LogicalResult lowerRoles(ThreadBuilder &b, LaunchOp launch,
+                         function_ref<void()> finish);
+
+void lower(ThreadBuilder &b, TakeTurnOp op);
+void lower(ThreadBuilder &b, PassTurnOp op);
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_LIB_CONVERSION_TILETONVGPU_ROLES_H

@@ -1,0 +1,133 @@
+//===- SharedMemory.cpp - Tiles in shared memory --------------------------===//
+
+#include "SharedMemory.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+int64_t tile::getSharedBytes(Type payload) {
+  if (auto scalars = dyn_cast<TupleType>(payload))
+    return static_cast<int64_t>(scalars.size() * sizeof(int32_t));
+  auto tile = cast<VectorType>(payload);
+  if (tile.getRank() == 1)
+    return tile.getNumElements() * tile.getElementTypeBitWidth() / 8;
+  return llvm::divideCeilSigned(tile.getDimSize(1), kPanelColumns) *
+         tile.getDimSize(0) * kPanelRowBytes;
+}
+
+int64_t SharedMemory::allocate(int64_t bytes, int64_t alignment) {
+  int64_t offset = llvm::divideCeilSigned(used, alignment) * alignment;
+  used = offset + bytes;
+  return offset;
+}
+
+static MemRefType getSharedType(ArrayRef<int64_t> shape, Type element) {
+  return MemRefType::get(
+      shape, element, AffineMap(),
+      gpu::AddressSpaceAttr::get(element.getContext(),
+                                 gpu::AddressSpace::Workgroup));
+}
+
+static Value getMemory(ThreadBuilder &b) {
+  return SharedMemoryOp::create(b, getSharedType({0}, b.getI8Type()));
+}
+
+Value SharedMemory::view(ThreadBuilder &b, Value offset,
+                         ArrayRef<int64_t> shape, Type element) {
+  Value shift = b(offset).toIndex();
+  return memref::ViewOp::create(b, getSharedType(shape, element), getMemory(b),
+                                shift, ValueRange());
+}
+
+Expr SharedMemory::getAddress(ThreadBuilder &b, Value offset) {
+  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, getMemory(b));
+  return b(base).toI32() + offset;
+}
+
+std::pair<Value, Value> tile::getCopyOperands(ThreadBuilder &b, LaunchOp launch,
+                                              Value buffer,
+                                              ArrayRef<int64_t> box,
+                                              bool swizzled, Value offset) {
+  SmallVector<int64_t> shape(box);
+  if (swizzled)
+    shape.back() = kPanelColumns;
+  OpBuilder host(launch);
+  Value map = TensorMapOp::create(host, b.getLoc(), b.getType<TensorMapType>(),
+                                  buffer, shape, swizzled ? kPanelRowBytes : 0);
+
+  Value panel =
+      SharedMemory::view(b, offset, shape, getElementTypeOrSelf(buffer));
+  using namespace nvgpu;
+  Type type = b.getType<TensorMapDescriptorType>(
+      cast<MemRefType>(panel.getType()),
+      swizzled ? TensorMapSwizzleKind::SWIZZLE_128B
+               : TensorMapSwizzleKind::SWIZZLE_NONE,
+      TensorMapL2PromoKind::L2PROMO_128B, TensorMapOOBKind::OOB_ZERO,
+      TensorMapInterleaveKind::INTERLEAVE_NONE);
+  return {UnrealizedConversionCastOp::create(b, type, map).getResult(0), panel};
+}
+
+Values tile::getCopyCoordinates(ThreadBuilder &b, ValueRange indices,
+                                int64_t panel) {
+  Values coordinates = {(b(indices.back()) + panel * kPanelColumns).toIndex()};
+  for (Value index : llvm::reverse(indices.drop_back()))
+    coordinates.push_back(b(index).toIndex());
+  return coordinates;
+}
+
+Value tile::getBlockPointer(ThreadBuilder &b, Expr offset, int64_t rows,
+                            Expr row, Expr column) {
+  Expr lane = b.getLane();
+  Expr chunk = (column % kPanelColumns / 8) ^ (lane / kBlockSize) ^ (lane % 8);
+  Expr inPanel = (row + lane % kBlockSize) * kPanelRowBytes + chunk * 16;
+  Expr address = SharedMemory::getAddress(b, offset) + inPanel +
+                 column / kPanelColumns * (rows * kPanelRowBytes);
+  auto type = b.getType<LLVM::LLVMPointerType>(
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  return LLVM::IntToPtrOp::create(b, type, address);
+}
+
+static NVVM::LdStMatrixShapeAttr getMatrixShape(ThreadBuilder &b) {
+  return b.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8);
+}
+
+Values tile::loadBlock(ThreadBuilder &b, Value pointer) {
+  SmallVector<Type> types(4, b.getI32Type());
+  Value block = NVVM::LdMatrixOp::create(
+      b, LLVM::LLVMStructType::getLiteral(b.getContext(), types), pointer,
+      types.size(), NVVM::MMALayout::row, getMatrixShape(b),
+      NVVM::LdStMatrixEltType::B16);
+  Values registers;
+  for (int64_t i : llvm::seq<int64_t>(4))
+    registers.push_back(LLVM::ExtractValueOp::create(b, block, i));
+  return registers;
+}
+
+void tile::storeBlock(ThreadBuilder &b, Value pointer, ValueRange registers) {
+  NVVM::StMatrixOp::create(b, pointer, registers, NVVM::MMALayout::row,
+                           getMatrixShape(b), NVVM::LdStMatrixEltType::B16);
+}
+
+Values tile::packRegisters(ThreadBuilder &b, Value vector) {
+  int64_t elements = cast<VectorType>(vector.getType()).getNumElements();
+  return b.toElements(b.createOrFold<vector::BitCastOp>(
+      VectorType::get(elements / 2, b.getI32Type()), vector));
+}
+
+void tile::synchronizeWarp(ThreadBuilder &b) {
+  NVVM::SyncWarpOp::create(b, b.i32(-1));
+}
+
+void tile::publishStores(ThreadBuilder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+  synchronizeWarp(b);
+}

@@ -1,0 +1,117 @@
+//===- TileToNVGPU.cpp - Distributed launches to Hopper's instructions ----===//
+
+#include "Roles.h"
+#include "Stores.h"
+#include "Wgmma.h"
+#include "attn/Conversion/TileToNVGPU/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_CONVERTTILETONVGPUPASS
+#include "attn/Conversion/TileToNVGPU/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+/// Each warp decides for its own rows.
+static void lowerAny(ThreadBuilder &b, AnyOp op) {
+  Value own = llvm::accumulate(b.toElements(op.getRows()),
+                               Expr(b, b.getI1Type(), 0), std::bit_or());
+  op.replaceAllUsesWith(NVVM::VoteSyncOp::create(b, b.getI1Type(), b.i32(-1),
+                                                 own, NVVM::VoteSyncKind::any)
+                            .getResult());
+}
+
+/// A shuffle tells ptxas that the warp's number is the same in all lanes, so
+/// that addresses and branches that follow from it stay in uniform registers.
+static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
+  b.setInsertionPointToStart(launch.getBody());
+  SmallVector<gpu::SubgroupIdOp> ops = collectOps<gpu::SubgroupIdOp>(launch);
+  if (ops.empty())
+    return;
+  auto lanes = static_cast<int32_t>(b.target.lanesPerWarp);
+  auto shuffle = gpu::ShuffleOp::create(b, b.getThread() / lanes, 0, lanes,
+                                        gpu::ShuffleMode::IDX);
+  Value warp = b(shuffle.getShuffleResult()).toIndex();
+  for (gpu::SubgroupIdOp op : ops) {
+    op.replaceAllUsesWith(warp);
+    op.erase();
+  }
+}
+
+static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
+  if (!launch.getThreads())
+    return launch.emitOpError("must be distributed first");
+  SmallVector<Operation *> ops = collectOps<Operation *>(launch);
+  llvm::erase_if(ops, [](Operation *op) {
+    return !isa<TileDialect>(op->getDialect()) ||
+           isa<LaunchOp, RoleOp, AtomicAddOp, SharedMemoryOp>(op);
+  });
+
+  ThreadBuilder b(launch, target);
+  b.setInsertionPointToStart(launch.getBody());
+  SharedMemory memory;
+  Stores stores;
+  Channels channels;
+  Products products(channels);
+  stores.initialize(b, launch, memory);
+  if (failed(channels.initialize(b, launch, memory)))
+    return failure();
+  // The barriers are static, and push the rest up by its alignment.
+  constexpr int64_t kBarrierBytes = 1024;
+  if (memory.size() + kBarrierBytes > target.sharedBytes)
+    return launch.emitOpError("needs ")
+           << memory.size() + kBarrierBytes << " bytes of shared memory, but "
+           << target.name << " has " << target.sharedBytes;
+  launch.setSharedBytes(memory.size());
+
+  for (Operation *op : ops) {
+    if (isa<SendOp, ReadOp, ProductOp, StoreOp>(op) && !op->hasAttr("layout"))
+      return op->emitOpError("must be distributed first");
+    ThreadBuilder at(op, target);
+    LogicalResult lowered =
+        TypeSwitch<Operation *, LogicalResult>(op)
+            .Case<FetchOp, SendOp, ReceiveOp, ReadOp, ReleaseOp, PostOp,
+                  TakeOp>([&](auto op) { return channels.lower(at, op); })
+            .Case<ProductOp, AwaitOp>(
+                [&](auto op) { return products.lower(at, op); })
+            .Case([&](StoreOp op) { return stores.lower(at, op); })
+            .Case<TakeTurnOp, PassTurnOp>([&](auto op) {
+              lower(at, op);
+              return success();
+            })
+            .Case([&](AnyOp op) {
+              lowerAny(at, op);
+              return success();
+            })
+            .Case([](ChannelOp) { return success(); })
+            .Default([](Operation *op) {
+              return op->emitOpError("must be distributed first");
+            });
+    if (failed(lowered))
+      return failure();
+  }
+  for (Operation *op : llvm::reverse(ops))
+    op->erase();
+
+  if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
+    return failure();
+  lowerWarpNumbers(b, launch);
+  return success();
+}
+
+namespace {
+struct ConvertTileToNVGPUPass
+    : tile::impl::ConvertTileToNVGPUPassBase<ConvertTileToNVGPUPass> {
+  void runOnOperation() override {
+    if (failed(forEachLaunch(getOperation(), lowerLaunch)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,202 @@
+//===- Wgmma.cpp - Products as warp-group instructions --------------------===//
+//
+// The upstream wgmma ops take their left operand only from shared memory, and
+// nvgpu's also waits for its result. So this file uses the NVVM op where it
+// can, and inline PTX for a left operand in registers.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Wgmma.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+static Type getStructType(ValueRange fields) {
+  return LLVM::LLVMStructType::getLiteral(fields.front().getContext(),
+                                          llvm::to_vector(fields.getTypes()));
+}
+
+static Values unpack(ThreadBuilder &b, Value aggregate) {
+  Values fields;
+  auto type = cast<LLVM::LLVMStructType>(aggregate.getType());
+  for (int64_t i = 0; i < std::ssize(type.getBody()); ++i)
+    fields.push_back(LLVM::ExtractValueOp::create(b, aggregate, i));
+  return fields;
+}
+
+/// Inline PTX that updates `tied` in place. Its operands are numbered: `tied`,
+/// as many unused ones, then `inputs`.
+static Values emitTiedAsm(ThreadBuilder &b, StringRef text, ValueRange tied,
+                          ValueRange inputs = {}) {
+  auto getClass = [](Value value) -> std::string {
+    if (value.getType().isF32())
+      return "f";
+    return value.getType().isInteger(64) ? "l" : "r";
+  };
+  SmallVector<std::string> constraints;
+  for (Value value : tied)
+    constraints.push_back("=" + getClass(value));
+  for (size_t i = 0; i < tied.size(); ++i)
+    constraints.push_back(std::to_string(i));
+  llvm::append_range(constraints, llvm::map_range(inputs, getClass));
+  auto call = LLVM::InlineAsmOp::create(
+      b, getStructType(tied),
+      llvm::to_vector(llvm::concat<Value>(tied, inputs)), text,
+      llvm::join(constraints, ","), /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
+      /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
+  return unpack(b, call.getRes());
+}
+
+/// Emits no instruction, but keeps the making of `registers` above this point
+/// and their uses below it. To LLVM, registers in flight are plain values; if
+/// it moved one across a fence or a wait, ptxas would serialize the products.
+static Values pin(ThreadBuilder &b, ValueRange registers) {
+  return emitTiedAsm(b, "", registers);
+}
+
+namespace {
+/// An operand in shared memory.
+struct SharedOperand {
+  Expr offset;
+  VectorType tile;
+  /// Whether the depth of the product runs down the tile's rows.
+  bool depthMajor;
+
+  /// The descriptor of the part that starts at `start` along the result's
+  /// dimension, and at `depth`.
+  Value getDescriptor(ThreadBuilder &b, Expr start, int64_t depth) const {
+    int64_t panelBytes = tile.getDimSize(0) * kPanelRowBytes;
+    Expr moved = depthMajor ? start / kPanelColumns * panelBytes
+                            : start * kPanelRowBytes;
+    int64_t step = depthMajor ? depth * kPanelRowBytes
+                              : depth / kPanelColumns * panelBytes +
+                                    depth % kPanelColumns * 2;
+    // Fields, in units of 16 bytes: the address, the distance between panels,
+    // and that between groups of 8 rows. Last comes the swizzle's code.
+    int64_t leading = depthMajor ? panelBytes / 16 : 1;
+    constexpr int64_t kHigh = (8 * kPanelRowBytes / 16) << 32 | int64_t{1}
+                                                                    << 62;
+    Expr low = (SharedMemory::getAddress(b, offset) + moved) / 16 +
+               (step / 16 + (leading << 16));
+    return b(arith::ExtUIOp::create(b, b.getI64Type(), low)) | kHigh;
+  }
+};
+
+/// One wgmma, but for its operands.
+struct Instruction {
+  int64_t columns;
+  bool isBF16, transposesLhs, transposesRhs;
+
+  Values emit(ThreadBuilder &b, ValueRange acc, bool adds, Value lhs,
+              Value rhs) const {
+    using namespace NVVM;
+    Type type = getStructType(acc);
+    Value packed = LLVM::PoisonOp::create(b, type);
+    for (auto [i, value] : llvm::enumerate(acc))
+      packed = LLVM::InsertValueOp::create(b, packed, value,
+                                           static_cast<int64_t>(i));
+    WGMMATypes input = isBF16 ? WGMMATypes::bf16 : WGMMATypes::f16;
+    return unpack(
+        b,
+        WgmmaMmaAsyncOp::create(
+            b, type, packed, lhs, rhs,
+            b.getAttr<MMAShapeAttr>(b.target.rowsPerGroup, columns, kBlockSize),
+            input, input, WGMMATypes::f32,
+            adds ? WGMMAScaleOut::one : WGMMAScaleOut::zero, WGMMAScaleIn::one,
+            WGMMAScaleIn::one, transposesLhs ? MMALayout::col : MMALayout::row,
+            transposesRhs ? MMALayout::row : MMALayout::col, nullptr));
+  }
+
+  Values emit(ThreadBuilder &b, ValueRange acc, bool adds, ArrayRef<Value> lhs,
+              Value rhs) const {
+    auto list = [](size_t begin, size_t size) {
+      auto name = [](size_t i) { return "$" + std::to_string(i); };
+      return "{" +
+             llvm::join(
+                 llvm::map_to_vector(llvm::seq(begin, begin + size), name),
+                 ", ") +
+             "}";
+    };
+    size_t firstInput = 2 * acc.size();
+    Values inputs(lhs);
+    inputs.push_back(rhs);
+    std::string text = llvm::formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, "
+        "{5}, 1, 1, {6};",
+        columns, isBF16 ? "bf16" : "f16", list(0, acc.size()),
+        list(firstInput, lhs.size()), firstInput + lhs.size(), int{adds},
+        int{transposesRhs});
+    return emitTiedAsm(b, text, acc, inputs);
+  }
+};
+} // namespace
+
+LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
+  constexpr int64_t kMostColumns = 256;
+  Layout layout = op.getLayoutAttr().getValue();
+  SharedOperand rhs{channels.getOffset(b, op.getRhs()),
+                    op.getRhs().getType().getTile(), !op.getTransposeRhs()};
+  int64_t depth = rhs.tile.getDimSize(rhs.depthMajor ? 0 : 1);
+  int64_t columnGroups = layout.count(Unit::Warp, 1);
+  Instruction instruction{layout.getShape()[1] / columnGroups,
+                          rhs.tile.getElementType().isBF16(),
+                          op.getTransposeLhs(), rhs.depthMajor};
+  if (depth % kBlockSize != 0 || instruction.columns > kMostColumns)
+    return op.emitOpError("needs a depth that is a multiple of ")
+           << kBlockSize << ", and at most " << kMostColumns
+           << " columns for each group";
+  if (rhs.depthMajor && columnGroups > 1 && instruction.columns % kPanelColumns)
+    return op.emitOpError("gives each group ")
+           << instruction.columns << " columns, which is not a multiple of "
+           << kPanelColumns;
+
+  Expr firstWarp = b.getGroup() * b.target.warpsPerGroup;
+  Expr row = b.getOffset(layout, 0, Unit::Warp, firstWarp);
+  Expr column = b.getOffset(layout, 1, Unit::Warp, firstWarp);
+  std::optional<SharedOperand> lhs;
+  Values lhsRegisters;
+  if (auto slot = dyn_cast<SlotType>(op.getLhs().getType()))
+    lhs = {channels.getOffset(b, op.getLhs()), slot.getTile(),
+           op.getTransposeLhs()};
+  else
+    lhsRegisters = pin(b, packRegisters(b, op.getLhs()));
+  Values initial = op.getAcc()
+                       ? pin(b, b.toElements(op.getAcc()))
+                       : Values(layout.count(Unit::Register),
+                                LLVM::PoisonOp::create(b, b.getF32Type()));
+
+  NVVM::WgmmaFenceAlignedOp::create(b);
+  Values &result = accumulators[op];
+  ArrayRef<Value> lhsBlocks = lhsRegisters;
+  int64_t slabSize = instruction.columns / 2;
+  for (int64_t reg = 0; reg < std::ssize(initial); reg += slabSize) {
+    Values acc(ArrayRef(initial).slice(reg, slabSize));
+    Expr slabRow = row + layout.getOffset(0, Unit::Register, reg);
+    for (int64_t k = 0; k < depth; k += kBlockSize) {
+      bool adds = op.getAcc() || k > 0;
+      Value right = rhs.getDescriptor(b, column, k);
+      if (lhs) {
+        acc = instruction.emit(b, acc, adds, lhs->getDescriptor(b, slabRow, k),
+                               right);
+      } else {
+        acc = instruction.emit(b, acc, adds, lhsBlocks.take_front(4), right);
+        lhsBlocks = lhsBlocks.drop_front(4);
+      }
+    }
+    result.append(acc);
+  }
+  NVVM::WgmmaGroupSyncAlignedOp::create(b);
+  return success();
+}
+
+LogicalResult Products::lower(ThreadBuilder &b, AwaitOp op) {
+  NVVM::WgmmaWaitGroupSyncOp::create(b, op.getPending());
+  op.replaceAllUsesWith(
+      b.fromElements(pin(b, accumulators.at(op.getFuture()))));
+  return success();
+}

@@ -1,0 +1,36 @@
+//===- GPU.cpp - The stages that GPUs share -------------------------------===//
+
+#include "Backends.h"
+#include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+void mlir::attn::buildSchedulePipeline(OpPassManager &program, const Target &) {
+  program.addPass(createCanonicalizerPass());
+  program.addPass(createCSEPass());
+  program.addPass(tile::createStageOperandsPass());
+  program.addPass(tile::createRotateLoopsPass());
+  program.addPass(tile::createOverlapProductsPass());
+  program.addPass(tile::createReleaseSlotsPass());
+  program.addPass(tile::createTakeTurnsPass());
+  program.addPass(tile::createAssignRolesPass());
+  program.addPass(tile::createPersistItemsPass());
+}
+
+void mlir::attn::buildDistributionPipeline(OpPassManager &program,
+                                           const Target &) {
+  program.addPass(tile::createInferLayoutsPass());
+  program.addPass(tile::createDistributePass());
+  program.addPass(createCSEPass());
+}
+
+void mlir::attn::registerGPUPipelines() {
+  registerProgramPipeline("attn-schedule-pipeline",
+                          "Gives GPU kernels their channels and roles",
+                          buildSchedulePipeline);
+  registerProgramPipeline("attn-distribution-pipeline",
+                          "Turns scheduled kernels into one thread's code",
+                          buildDistributionPipeline);
+}
