@@ -81,7 +81,6 @@ class _RunOptions(ctypes.Structure):
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "attnBytesFree": (None, POINTER(_Bytes)),
-    "attnCheckSupport": (c_int, c_char_p, c_size_t, c_char_p),
     "attnCompile": (c_int, c_char_p, c_size_t, c_char_p, c_int, POINTER(_Bytes)),
     "attnGetBuildId": (c_char_p,),
     "attnGetDeviceInfo": (c_int, c_int32, POINTER(_DeviceInfo)),
@@ -119,6 +118,7 @@ def _library() -> ctypes.CDLL:
 def _check(status: int) -> None:
     if status:
         message = _library().attnGetLastError().decode(errors="replace").strip()
+        message = message.removeprefix("<unknown>:0: error: ")
         refused = status in (_INVALID_ARGUMENT, _UNSUPPORTED)
         raise ValueError(message) if refused else RuntimeError(message)
 
@@ -132,12 +132,6 @@ def gpu(ordinal: int) -> Device:
     info = _DeviceInfo()
     _check(_library().attnGetDeviceInfo(ordinal, info))
     return Device(info.name.decode(), info.target.decode(), ordinal)
-
-
-def check_support(source: str, target: str) -> None:
-    """Raises `ValueError`, with the compiler's reason, unless the target accepts the source."""
-    text = source.encode()
-    _check(_library().attnCheckSupport(text, len(text), target.encode()))
 
 
 def compile_source(source: str, target: str, kind: Output = Output.KERNEL) -> bytes:

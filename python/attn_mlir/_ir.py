@@ -17,6 +17,8 @@ FLOAT_TYPES = {
 INTEGER_TYPES = {
     f"{sign}int{bits}": f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+# Kernels read signed indices, so these are widened first.
+SIGNED_SUPERSETS = {"uint8": "int32", "uint16": "int32", "uint32": "int64"}
 
 # A larger factor would multiply the variants of a kernel for little gain.
 _LARGEST_GROUP = 8
@@ -110,7 +112,7 @@ def build_module(variant: Variant, schedules: str = "") -> str:
         f"  func.func @attention({parameters}) -> ({_join_types(results)}) {{",
         *(f"    %{name} = {mask}" for name, mask in definitions.items()),
         f"    {_join_values(results)} = {op} {_join_values(operands)} {' '.join(clauses)}",
-        f'        : {_join_types(operands)} -> {result_types} loc("attention")',
+        f"        : {_join_types(operands)} -> {result_types} loc(unknown)",
         f"    return {_join_values(results)} : {_join_types(results)}",
         "  }",
         "}\n",

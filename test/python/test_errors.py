@@ -99,7 +99,7 @@ def test_the_runtime_checks_sizes_when_the_operator_is_called_directly(device):
 
 def test_a_bad_schedule_is_an_error(device):
     schedules = "forward = #tile.schedule<rows = 0, columns = 64>"
-    with _kernels.override_schedules(schedules), pytest.raises(ValueError, match="error"):
+    with _kernels.override_schedules(schedules), pytest.raises(ValueError, match="'rows' is 0"):
         attention(*draw(device, 1, 9))
 
 

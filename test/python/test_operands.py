@@ -96,6 +96,13 @@ def test_scores_that_climb_or_fall_steeply(device, direction):
     q, k, v = draw(device, 1, 600)
     q[..., 0] = 8 * direction
     k[..., 0] = torch.arange(600, device=device)[:, None]
+    check([q, k, v], wanted="kv", causal=True)
+
+
+@pytest.mark.xfail(reason="the backward's row term comes from the rounded `out`", strict=True)
+def test_dq_when_keys_share_a_huge_offset(device):
+    q, k, v = draw(device, 1, 200)
+    k[..., 0] = 512
     check([q, k, v], causal=True)
 
 

@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 import torch
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
@@ -54,16 +53,14 @@ def test_opcheck(device):
 
 
 def test_compiles_once_for_all_lengths_and_documents(device):
-    counter = CompileCounterWithBackend("aot_eager")
-
     def step(q, k, v, **options):
         return packed(q, k, v, window=(20, 0), scale=0.1, **options)
 
-    compiled = torch.compile(step, backend=counter, fullgraph=True, dynamic=True)
+    compiled = torch.compile(step, backend="aot_eager", fullgraph=True, dynamic=True)
     for length, batch in ((50, 2), (131, 3), (200, 5)):
         call = draw_call(device, length, batch)
-        assert_equal(results_of(compiled, *call), results_of(step, *call))
-    assert counter.frame_count == 1
+        with torch._dynamo.config.patch(error_on_recompile=True):
+            assert_equal(results_of(compiled, *call), results_of(step, *call))
 
 
 def test_offsets_and_positions_compile(device):
