@@ -1,12 +1,32 @@
 """The wheel's three commands, which all live in its one library."""
 
+import importlib.util
+import os
+import shutil
 import signal
 import sys
+from pathlib import Path
 
 from attn_mlir import _capi
 
+# Where NVIDIA's wheels and Triton's keep it.
+_PACKAGED_PTXAS = {"nvidia": "*/bin/ptxas", "triton": "backends/nvidia/bin/ptxas"}
+
+
+def find_ptxas() -> str | None:
+    if found := shutil.which("ptxas") or os.environ.get("ATTN_PTXAS"):
+        return found
+    for package, pattern in _PACKAGED_PTXAS.items():
+        spec = importlib.util.find_spec(package)
+        for folder in (spec and spec.submodule_search_locations) or ():
+            for path in Path(folder).glob(pattern):
+                return str(path)
+    return None
+
 
 def _launch(tool: str) -> int:
+    if ptxas := find_ptxas():
+        os.environ["ATTN_PTXAS"] = ptxas
     # Python's own handlers would not run until the tool returned.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -24,7 +24,7 @@ _TYPE_CODES = {getattr(torch, name): code for name, code in _capi.TYPE_CODES.ite
 
 _INPUTS = ("q", "k", "v", "segment_ids", "kv_segment_ids", "offsets", "kv_offsets")
 _SAVED = ("out", "lse", "dout", "dlse")
-_SHARED_SCHEMA = (
+SHARED_SCHEMA = (
     "Tensor q, Tensor k, Tensor v, Tensor? segment_ids, Tensor? kv_segment_ids, Tensor? offsets,"
     " Tensor? kv_offsets, bool causal, int? left, int? right, bool bottom_right, float? scale,"
     " bool deterministic"
@@ -110,20 +110,20 @@ def _backward(*arguments: Any) -> tuple[Tensor, ...]:
     return dq, dk, dv
 
 
-def _define(name: str, function: Callable[..., Any], schema: str) -> CustomOpDef:
+def define(name: str, function: Callable[..., Any], schema: str) -> CustomOpDef:
     devices = ("cpu", "cuda")
     return torch.library.custom_op(
         name, function, mutates_args=(), device_types=devices, schema=schema
     )
 
 
-forward_op = _define(
-    "attn_mlir::attention_forward", _forward, f"({_SHARED_SCHEMA}) -> (Tensor, Tensor)"
+forward_op = define(
+    "attn_mlir::attention_forward", _forward, f"({SHARED_SCHEMA}) -> (Tensor, Tensor)"
 )
-backward_op = _define(
+backward_op = define(
     "attn_mlir::attention_backward",
     _backward,
-    f"({_SHARED_SCHEMA}, Tensor out, Tensor lse, Tensor dout, Tensor? dlse, bool[] wanted)"
+    f"({SHARED_SCHEMA}, Tensor out, Tensor lse, Tensor dout, Tensor? dlse, bool[] wanted)"
     " -> (Tensor, Tensor, Tensor)",
 )
 forward_op.register_fake(_allocate_results)

@@ -82,7 +82,15 @@ def test_a_wrong_result_is_not_timed(machine):
 def test_command(device, tmp_path, capsys):
     peer = "flash2" if device.type == "cuda" else "sdpa"
     command = f"--shape 2,600,4,1,64 --median 90 --window 50 -c ours,{peer} --runs 2 --dtype bf16"
-    options = ["--device", device.type, "--clear-cache", "--breakdown", "-o", str(tmp_path / "run")]
+    options = [
+        "--device",
+        device.type,
+        "--clear-cache",
+        "--host-time",
+        "--breakdown",
+        "-o",
+        str(tmp_path / "run"),
+    ]
     assert main([*command.split(), *options]) == 0
     assert f"times as fast as {peer}" in capsys.readouterr().out
     (workload,) = json.loads((tmp_path / "run.json").read_text())["workloads"]

@@ -153,6 +153,9 @@ def test_cross_attention():
     assert_close(ours.logits, eager.logits)
 
 
+@pytest.mark.skipif(
+    torch.__version__ < "2.16", reason="older releases cannot trace a closure's cells"
+)
 def test_a_model_compiles_as_one_graph():
     ours, _ = make_pair(DECODERS["window"])
     row = collate(DOCUMENTS) | {"use_cache": False}

@@ -13,7 +13,7 @@ import torch._functorch.config
 
 import attn_mlir
 from attn_mlir import _kernels
-from attn_mlir.bench import _contenders, _options
+from attn_mlir.bench import _contenders, _host, _options
 from attn_mlir.bench._contenders import Contender
 from attn_mlir.bench._machine import Machine, open_machine
 from attn_mlir.bench._measure import Method, Race, Result
@@ -53,6 +53,7 @@ def _make_parser() -> argparse.ArgumentParser:
         "--cold", action="store_true", help="time first calls without any cache of kernels"
     )
     parser.add_argument("--breakdown", action="store_true", help="list each kernel's time")
+    parser.add_argument("--host-time", action="store_true", help="also time our host overhead")
     parser.add_argument("--no-check", action="store_true", help="time unchecked results")
     parser.add_argument(
         "-o",
@@ -136,7 +137,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     torch._functorch.config.donated_buffer = False
 
     limits = machine.measure_limits(method.dtype)
-    report = Report(_describe(machine, method, options), method, limits)
+    environment = _describe(machine, method, options)
+    if options.host_time:
+        environment["host time"] = _host.describe(machine, method.dtype)
+    report = Report(environment, method, limits)
     print(report.header(), flush=True)
     for number, w in enumerate(workloads, 1):
         if options.cold:

@@ -109,7 +109,7 @@ def _tune(options: argparse.Namespace) -> None:
     device = _capi.CPU
     if options.device == "cuda":
         device = _capi.gpu(machine.device.index)
-        _screen.find_ptxas()
+        _screen.require_ptxas()
     for direction in [options.direction] if options.direction else ["forward", "backward"]:
         method = Method(dtype, "qkv" if direction == "backward" else "", max(2, options.runs))
         sharing: dict[_ir.Variant, list[Workload]] = {}

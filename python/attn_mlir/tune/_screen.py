@@ -1,26 +1,16 @@
 """Rules out candidate schedules without running them."""
 
-import importlib.util
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-from attn_mlir import _capi, _ir, _kernels
-
-# Where NVIDIA's wheels and Triton's keep it.
-_PACKAGED_PTXAS = {"nvidia": "*/bin/ptxas", "triton": "backends/nvidia/bin/ptxas"}
+from attn_mlir import _capi, _ir, _kernels, _tools
 
 
-def find_ptxas() -> str:
-    if found := shutil.which("ptxas"):
+def require_ptxas() -> str:
+    if found := _tools.find_ptxas():
         return found
-    for package, pattern in _PACKAGED_PTXAS.items():
-        spec = importlib.util.find_spec(package)
-        for folder in (spec and spec.submodule_search_locations) or ():
-            for path in Path(folder).glob(pattern):
-                return str(path)
     raise ValueError("the tuner needs ptxas: put it on PATH, or install nvidia-cuda-nvcc")
 
 
@@ -36,7 +26,7 @@ def objection_in(log: str) -> str | None:
 def _assemble(ptx: bytes, target: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.ptx").write_bytes(ptx)
-        command = [find_ptxas(), "-v", f"-arch={target}", "kernel.ptx"]
+        command = [require_ptxas(), "-v", f"-arch={target}", "kernel.ptx"]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if run.returncode:
         raise ValueError(run.stderr)

@@ -1,0 +1,41 @@
+"""The host's time in a warm forward call, beside that of an operator which does nothing."""
+
+import statistics
+import time
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attn_mlir import _torch_ops
+from attn_mlir._arguments import Options
+from attn_mlir.bench._machine import Action, Machine
+from attn_mlir.torch import attention
+
+
+def _do_nothing(q: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    return torch.empty_like(q), torch.empty_like(q)
+
+
+_torch_ops.define(
+    "attn_mlir_bench::empty", _do_nothing, f"({_torch_ops.SHARED_SCHEMA}) -> (Tensor, Tensor)"
+)
+
+
+def _microseconds(machine: Machine, action: Action) -> float:
+    times = []
+    for _ in range(300):
+        machine.synchronize()  # A full queue would make the host wait.
+        began = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - began)
+    return 1e6 * statistics.median(times)
+
+
+def describe(machine: Machine, dtype: torch.dtype) -> str:
+    q = torch.randn(1, 16, 1, 64, device=machine.device, dtype=dtype)
+    ids = torch.zeros(1, 16, device=machine.device, dtype=torch.int32)
+    arguments = (q, q, q, ids, None, None, None, *Options(causal=True), False)
+    empty = _microseconds(machine, lambda: torch.ops.attn_mlir_bench.empty.default(*arguments))
+    ours = _microseconds(machine, lambda: attention(q, q, q, segment_ids=ids, causal=True))
+    return f"{ours:.0f} us for a packed forward call, {empty:.0f} us for an empty custom operator"
