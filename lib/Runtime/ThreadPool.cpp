@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <condition_variable>
 #include <csignal>
 #include <cstdlib>
@@ -52,9 +53,17 @@ struct Job {
   /// Takes items until none is left, unless the thread can get no scratch.
   void work() {
     thread_local Scratch scratch;
-    if (void *memory = scratch.reserve(scratchBytes))
-      for (int64_t item = next++; item < items; item = next++)
-        kernel(static_cast<int32_t>(item), words, memory);
+    void *memory = scratch.reserve(scratchBytes);
+    if (!memory)
+      return;
+    // Frameworks flush denormals on some threads, and a result must not depend
+    // on which thread took its item.
+    std::fenv_t previous;
+    std::fegetenv(&previous);
+    std::fesetenv(FE_DFL_ENV);
+    for (int64_t item = next++; item < items; item = next++)
+      kernel(static_cast<int32_t>(item), words, memory);
+    std::fesetenv(&previous);
   }
 };
 

@@ -13,6 +13,13 @@ target_link_libraries(attn-runtime-tests PRIVATE
   AttnCompiler MLIR LLVM GTest::gtest_main)
 add_dependencies(check-attn attn-runtime-tests)
 
+add_library(SampleObject OBJECT Inputs/Sample.c)
+target_compile_options(SampleObject PRIVATE
+  -fno-sanitize=all -fno-stack-protector -fno-lto)
+add_dependencies(attn-runtime-tests SampleObject)
+set_source_files_properties(HostDevice.cpp PROPERTIES COMPILE_DEFINITIONS
+  ATTN_SAMPLE_OBJECT="$<TARGET_OBJECTS:SampleObject>")
+
 # The mock driver is built from NVIDIA's own header, so that it checks the
 # runtime's private declarations of the driver's names and numbers.
 file(GLOB wheels ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)

@@ -1,12 +1,15 @@
 //===- HostDevice.cpp - The CPU's threads and code loader -----------------===//
 // RUN: attn-runtime-tests --gtest_filter='HostDevice.*'
 
+#include "../../lib/Runtime/ObjectLoader.h"
 #include "../../lib/Runtime/ThreadPool.h"
 #include "Inputs/Support.h"
 #include "attn/Runtime/KernelFile.h"
 
 #include <atomic>
 #include <bit>
+#include <cfenv>
+#include <fstream>
 #include <set>
 #include <sys/wait.h>
 #include <thread>
@@ -62,6 +65,19 @@ TEST(HostDevice, SeveralCallers) {
   }
   for (const std::atomic<int64_t> &sum : sums)
     EXPECT_EQ(sum, 200 * 4950);
+}
+
+TEST(HostDevice, ItemsIgnoreTheCallersRounding) {
+  int mode = -1;
+  auto word = reinterpret_cast<int64_t>(&mode);
+  auto look = [](int32_t, const int64_t *words, void *) {
+    *std::bit_cast<int *>(words[0]) = std::fegetround();
+  };
+  std::fesetround(FE_UPWARD);
+  runItems(look, &word, 1, 0, 1);
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(mode, FE_TONEAREST);
 }
 
 TEST(HostDevice, ThreadsSurviveFork) {
@@ -131,4 +147,24 @@ TEST(HostDevice, RefusesCodeThatCannotRun) {
   EXPECT_TRUE(failedWith(
       loadChanged([](KernelFile &f) { f.functions[0].name = "other"; }),
       ATTN_INVALID_ARGUMENT, "lacks 'other'"));
+}
+
+TEST(HostDevice, LinksDataAndImports) {
+  std::ifstream stream(ATTN_SAMPLE_OBJECT, std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(stream), {});
+  LoadedObject object;
+  ASSERT_TRUE(succeeded(object.load(bytes)));
+  auto *copyWord =
+      reinterpret_cast<int (*)(char *, int, size_t)>(object.lookup("copyWord"));
+  ASSERT_TRUE(copyWord);
+  char word[8] = {};
+  EXPECT_EQ(copyWord(word, 0, 4), 1);
+  EXPECT_STREQ(word, "zero");
+  EXPECT_EQ(copyWord(word, 1, 4), 2);
+  EXPECT_STREQ(word, "one");
+  EXPECT_EQ(object.lookup("calls"), nullptr);
+
+  bytes.replace(bytes.find("memmove"), 7, "unknown");
+  EXPECT_TRUE(failedWith(LoadedObject().load(bytes), ATTN_INVALID_ARGUMENT,
+                         "it needs 'unknown'"));
 }
