@@ -4,10 +4,8 @@
 
 #include "Backends.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
-#include "attn/Conversion/TileToSimulator/Passes.h"
-    =======
 #include "attn/Conversion/TileToNVGPU/Passes.h"
-    >>>>>>> 41b321f (Lower distributed kernels to Hopper's instructions)
+#include "attn/Conversion/TileToSimulator/Passes.h"
 #include "attn/Conversion/TileToVector/Passes.h"
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
@@ -27,7 +25,7 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
-    using namespace mlir;
+using namespace mlir;
 
 void mlir::attn::registerDialects(DialectRegistry &registry) {
   registry.insert<AttnDialect, tile::TileDialect>();
