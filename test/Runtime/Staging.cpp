@@ -2,8 +2,16 @@
 // RUN: attn-runtime-tests --gtest_filter='Staging.*'
 
 #include "Inputs/Support.h"
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Pipelines/Registration.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
 
 #include <numeric>
+
+using namespace mlir;
+using namespace mlir::attn;
 
 /// y = x + 1, and the layout in which the kernel saw x.
 static const char *const kSource = R"(
@@ -40,7 +48,7 @@ static const char *const kSource = R"(
   })";
 
 namespace {
-struct Layout {
+struct Placement {
   int64_t offset;
   Sizes strides;
 
@@ -48,11 +56,39 @@ struct Layout {
     return offset + i * strides[0] + j * strides[1] + k * strides[2];
   }
 };
+
+/// Runs on the CPU the copies that are made for the target of the parameter.
+struct Staging : testing::TestWithParam<const char *> {
+  static std::string stage();
+
+  /// Checks every element of memory, and returns whether anything was staged.
+  bool check(const Sizes &sizes, const Placement &from,
+             const Placement &to) const;
+
+  Kernel kernel = Kernel(compile(stage()));
+};
 } // namespace
 
-/// Checks every element of memory, and returns whether anything was staged.
-static bool check(const Sizes &sizes, const Layout &from, const Layout &to) {
-  static const Kernel kernel(compile(kSource));
+INSTANTIATE_TEST_SUITE_P(, Staging, testing::Values("cpu", "sm_90a"));
+
+std::string Staging::stage() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(kSource, &context);
+  auto program = *module->getOps<tile::ProgramOp>().begin();
+  program.setTarget(GetParam());
+  auto pm = PassManager::on<tile::ProgramOp>(&context);
+  pm.addPass(tile::createStageArgumentsPass());
+  EXPECT_TRUE(succeeded(pm.run(program)));
+  program.setTarget("cpu");
+  std::string text;
+  llvm::raw_string_ostream(text) << *module;
+  return text;
+}
+
+bool Staging::check(const Sizes &sizes, const Placement &from,
+                    const Placement &to) const {
   constexpr size_t kElements = 1 << 14;
   std::vector<int16_t> x(kElements), y(kElements, -1), expected = y;
   std::iota(x.begin(), x.end(), 0);
@@ -76,27 +112,31 @@ static bool check(const Sizes &sizes, const Layout &from, const Layout &to) {
   return kernel.getWorkspaceSize(arguments) > 0;
 }
 
-static const Layout kPadded = {8, {160, 32, 1}};
+static const Placement kPadded = {8, {160, 32, 1}};
 
-TEST(Staging, GoodLayoutsAreUsedInPlace) {
+TEST_P(Staging, GoodLayoutsAreUsedInPlace) {
   EXPECT_FALSE(check({3, 5, 31}, kPadded, {0, {32, 96, 1}}));
   EXPECT_FALSE(check({1, 5, 1}, {0, {7, 8, 3}}, kPadded));
   EXPECT_FALSE(check({3, 0, 31}, {1, {0, 31, 1}}, {1, {0, 31, 1}}));
-  // The CPU needs no copy of repeated or reversed rows.
-  EXPECT_FALSE(check({3, 5, 31}, {256, {0, -32, 1}}, kPadded));
 }
 
-TEST(Staging, OthersAreCopiedInAndOut) {
-  for (const Layout &layout :
-       {Layout{0, {155, 31, 1}}, Layout{1, {160, 32, 1}}, Layout{0, {1, 3, 16}},
-        Layout{1000, {-160, 32, -1}}}) {
+TEST_P(Staging, OnlyCopyEnginesNeedPositiveStrides) {
+  EXPECT_EQ(check({3, 5, 31}, {256, {0, -32, 1}}, kPadded),
+            StringRef(GetParam()) != "cpu");
+}
+
+TEST_P(Staging, OthersAreCopiedInAndOut) {
+  for (const Placement &layout :
+       {Placement{0, {155, 31, 1}}, Placement{1, {160, 32, 1}},
+        Placement{0, {1, 3, 16}}, Placement{1000, {-160, 32, -1}}}) {
     EXPECT_TRUE(check({3, 5, 31}, layout, kPadded));
     EXPECT_TRUE(check({3, 5, 31}, kPadded, layout));
   }
   EXPECT_TRUE(check({3, 5, 31}, {8, {0, 0, 0}}, kPadded));
 }
 
-TEST(Staging, MoreRowsThanItems) {
-  Layout dense = {0, {129, 3, 1}};
+TEST_P(Staging, ManyRowsAndLongRows) {
+  Placement dense = {0, {129, 3, 1}};
   EXPECT_TRUE(check({7, 43, 3}, dense, dense));
+  EXPECT_TRUE(check({2, 3, 77}, {0, {231, 77, 1}}, {3, {77, 154, 1}}));
 }
