@@ -7,6 +7,7 @@
 
 #include "Problem.h"
 #include "Requirements.h"
+#include "SignedMasks.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
@@ -203,6 +204,7 @@ static LogicalResult convert(AttentionOpInterface op, const Target &target,
   problem.schedules = schedules;
   buildRequirements(b, signature.getBuffers(), problem,
                     mask->needsEqualLengths);
+  makeMasksSigned(b, problem);
   if (failed(isForward ? buildForward(b, problem) : buildBackward(b, problem)))
     return failure();
 

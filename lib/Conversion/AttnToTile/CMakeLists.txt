@@ -5,6 +5,7 @@ attn_compiler_sources(
   Intervals.cpp
   Requirements.cpp
   SegmentIndex.cpp
+  SignedMasks.cpp
   Sweep.cpp
   TileBuilder.cpp
   WorkList.cpp

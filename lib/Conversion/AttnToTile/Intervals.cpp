@@ -33,7 +33,7 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
   if (after)
     highest = getDistance(*after, 1);
   if (own.segments || own.offsets)
-    tabulate(b.dim(problem.q, 0));
+    tabulate(b.dim(problem.q, 0), problem.negativeIsPadding);
 }
 
 Expr Intervals::getDiagonal(Expr token, const Interval &ownSegment,
@@ -105,10 +105,10 @@ static Interval readSegment(TileBuilder &b, const Side &side, Expr count,
   return {b(bounds[0]), b(bounds[1])};
 }
 
-void Intervals::tabulate(Expr batches) {
+void Intervals::tabulate(Expr batches, bool negativeIsPadding) {
   std::optional<SegmentIndex> index;
   if (own.segments)
-    index.emplace(b, other.segments);
+    index.emplace(b, other.segments, negativeIsPadding);
   Expr length = own.length.toIndex();
   for (Value *table : {&begins, &ends, &traits})
     *table = b.workspace(b.getI32Type(), {batches, length});

@@ -61,7 +61,7 @@ private:
   Interval applyFormula(Expr token) const;
   Expr getDiagonal(Expr token, const Interval &ownSegment,
                    const Interval &otherSegment) const;
-  void tabulate(Expr batches);
+  void tabulate(Expr batches, bool negativeIsPadding);
 
   TileBuilder &b;
   Side own, other;

@@ -37,6 +37,8 @@ struct Problem {
   Band band;
   /// [batch, S], of signed integers.
   Value querySegments, keySegments;
+  /// False where the ids are the bits of unsigned ones.
+  bool negativeIsPadding = true;
   /// [segments + 1], of signed integers, shared by the whole batch.
   Value queryOffsets, keyOffsets;
 

@@ -6,7 +6,8 @@ using namespace mlir;
 using namespace mlir::attn;
 using arith::AtomicRMWKind;
 
-SegmentIndex::SegmentIndex(TileBuilder &b, Value ids) : b(b), ids(ids) {
+SegmentIndex::SegmentIndex(TileBuilder &b, Value ids, bool negativeIsPadding)
+    : b(b), ids(ids), negativeIsPadding(negativeIsPadding) {
   Expr batches = b.dim(ids, 0), tokens = b.dim(ids, 1);
   // More slots than ids, so that every probe ends.
   Expr slots = tokens + tokens / 4 + 1;
@@ -43,7 +44,8 @@ void SegmentIndex::insert(Expr batch, Expr token) const {
   Expr opensRun = token.eq(0) | b.read(ids, {batch, (token - 1).max(0)}).ne(id);
   Expr closesRun =
       token.eq(last) | b.read(ids, {batch, (token + 1).min(last)}).ne(id);
-  buildWhen(b, (id >= 0) & (opensRun | closesRun), [&] {
+  Expr boundsRun = opensRun | closesRun;
+  buildWhen(b, negativeIsPadding ? boundsRun & (id >= 0) : boundsRun, [&] {
     Expr slot = probe(batch, id, [&](Expr slot) {
       return b.claim(token + 1, table, {batch, slot, b.i32(OwnerPlusOne)});
     });

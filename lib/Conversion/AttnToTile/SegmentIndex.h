@@ -13,7 +13,7 @@ namespace mlir::attn {
 class SegmentIndex {
 public:
   /// Launches the kernel that indexes `ids`, which is [batch, token].
-  SegmentIndex(TileBuilder &b, Value ids);
+  SegmentIndex(TileBuilder &b, Value ids, bool negativeIsPadding);
 
   /// The hull of an id's tokens, and the number of runs that they form.
   struct Entry {
@@ -34,6 +34,7 @@ private:
 
   TileBuilder &b;
   Value ids, table;
+  bool negativeIsPadding;
   Expr length, capacity;
 };
 

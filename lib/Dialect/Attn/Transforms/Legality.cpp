@@ -3,6 +3,7 @@
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -31,19 +32,32 @@ static LogicalResult checkTensor(Operation *op, const NamedTensor &tensor) {
            << tensor.name << " has head size " << type.getShape().back()
            << ", but at most " << kMaxHeadSize << " is supported";
   auto integer = dyn_cast<IntegerType>(type.getElementType());
-  if (integer && (isUnsigned(integer) ||
-                  !llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth())))
+  if (integer &&
+      !llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth()))
     return op->emitOpError()
            << tensor.name << " has elements of " << integer
-           << ", but only signed integers of 8, 16, 32 and 64 bits are "
-              "supported";
+           << ", but only widths of 1, 8, 16, 32 and 64 are supported";
+  return success();
+}
+
+/// Kernels compare ids in 64 bits, where these two kinds would be confused.
+static LogicalResult checkIds(Operation *op, const MaskSummary &mask) {
+  if (!mask.querySegments)
+    return success();
+  Type first = getElementTypeOrSelf(mask.querySegments);
+  Type second = getElementTypeOrSelf(mask.keySegments);
+  if (isUnsigned(first) != isUnsigned(second) &&
+      (first.isUnsignedInteger(64) || second.isUnsignedInteger(64)))
+    return op->emitOpError() << "compares segment ids of " << first << " and "
+                             << second << ", which is not supported";
   return success();
 }
 
 LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
                                         const Target &target) {
   FailureOr<MaskSummary> mask = MaskSummary::compute(op);
-  if (failed(mask) || failed(checkElements(op, target)))
+  if (failed(mask) || failed(checkElements(op, target)) ||
+      failed(checkIds(op, *mask)))
     return failure();
   if (IntegerAttr group = op.getGroupSizeAttr();
       group && group.getInt() >= kSizeLimit)
