@@ -1,2 +1,4 @@
-add_executable(attn-opt attn-opt/attn-opt.cpp)
-target_link_libraries(attn-opt PRIVATE AttnCompiler MLIR LLVM)
+foreach(tool IN ITEMS attn-compile attn-opt attn-run)
+  add_executable(${tool} ${tool}/${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE AttnCompiler MLIR LLVM)
+endforeach()

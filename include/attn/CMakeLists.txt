@@ -1,6 +1,8 @@
+add_subdirectory(Conversion/AttnToLinalg)
 add_subdirectory(Conversion/AttnToTile)
 add_subdirectory(Conversion/TileToSimulator)
 add_subdirectory(Conversion/TileToNVGPU)
+add_subdirectory(Conversion/TileToRuntime)
 add_subdirectory(Conversion/TileToVector)
 add_subdirectory(Dialect/Attn)
 add_subdirectory(Dialect/Tile)

@@ -3,6 +3,7 @@ include(SelfContained)
 attn_compiler_sources(
   BuildId.cpp
   Compiler.cpp
+  Tools.cpp
 )
 
 # The compiler and the runtime in one library that exports only the C API, so

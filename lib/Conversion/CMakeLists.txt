@@ -1,4 +1,6 @@
+add_subdirectory(AttnToLinalg)
 add_subdirectory(AttnToTile)
 add_subdirectory(TileToSimulator)
 add_subdirectory(TileToNVGPU)
+add_subdirectory(TileToRuntime)
 add_subdirectory(TileToVector)

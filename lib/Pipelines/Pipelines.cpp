@@ -4,6 +4,7 @@
 
 #include "Backends.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Conversion/TileToRuntime/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
@@ -32,6 +33,7 @@ void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {
 void mlir::attn::buildAttnPipeline(OpPassManager &pm, const Target &target) {
   buildAlgorithmPipeline(pm, target);
   buildKernelPipeline(pm, target);
+  pm.addPass(tile::createConvertTileToRuntimePass());
 }
 
 namespace {

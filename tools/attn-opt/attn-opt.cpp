@@ -1,13 +1,5 @@
 //===- attn-opt.cpp - Runs passes on MLIR ---------------------------------===//
 
-#include "attn/Pipelines/Registration.h"
-#include "mlir/IR/DialectRegistry.h"
-#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "attn/Tools/Tools.h"
 
-int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  mlir::attn::registerDialects(registry);
-  mlir::attn::registerPasses();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "attention optimizer\n", registry));
-}
+int main(int argc, char **argv) { return mlir::attn::optMain(argc, argv); }

@@ -14,7 +14,8 @@ namespace mlir::attn {
 // Each function adds passes to a manager of modules.
 
 /// Replaces each attention op with a call into the runtime, and leaves the
-/// other ops alone. It is the three stages below, in order.
+/// other ops alone. It is the two stages below, then
+/// `--convert-tile-to-runtime`.
 void buildAttnPipeline(OpPassManager &pm, const Target &target);
 
 /// Makes a `tile.program` of each attention op.

@@ -5,6 +5,7 @@ attn_compiler_sources(
   DistributeVectors.cpp
   InferLayouts.cpp
   Launches.cpp
+  Bufferization.cpp
   OutlineKernels.cpp
   OverlapProducts.cpp
   PersistItems.cpp

@@ -1,0 +1,232 @@
+//===- AttnToLinalg.cpp - The reference lowering --------------------------===//
+//
+// Attention as its definition, to be read rather than to be fast. The letters:
+//
+//   b  batch             i  query    d  element of a query or key
+//   h  key head          j  key      e  element of a value
+//   g  query head in h's group       H  query head, h * size(g) + g
+//
+//===----------------------------------------------------------------------===//
+
+#include "Einsum.h"
+#include "Visibility.h"
+#include "attn/Conversion/AttnToLinalg/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::attn {
+#define GEN_PASS_DEF_CONVERTATTNTOLINALGPASS
+#include "attn/Conversion/AttnToLinalg/Passes.h.inc"
+} // namespace mlir::attn
+
+using namespace mlir;
+using namespace mlir::attn;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+namespace {
+class Reference {
+public:
+  Reference(AttentionOpInterface op, const MaskSummary &mask, bool unfused);
+
+  void lowerForward(ForwardOp forward);
+  void lowerBackward(BackwardOp backward);
+
+private:
+  /// Widens a tensor of the op, and splits its query heads into h and g.
+  Term read(Value tensor, StringRef tensorLetters, StringRef letters);
+  /// The inverse of `read`; the new tensor replaces `result`.
+  void write(Term term, Value result, StringRef resultLetters);
+
+  Term buildScores(Term q, Term k);
+  /// `exp(score - offset)`, and zero for a hidden pair.
+  Term exponentiate(Term scores, Term offsets);
+  /// Rounds to the operands' type, where unfused attention would.
+  Term round(Term term);
+
+  template <typename OpT>
+  Term combine(Term lhs, Term rhs) {
+    return einsum.map(lhs.letters, wide, {lhs, rhs},
+                      [&](ValueRange x) { return OpT::create(b, x[0], x[1]); });
+  }
+  Value getConstant(double value) {
+    return arith::ConstantOp::create(b, b.getFloatAttr(wide, value));
+  }
+  Value isEqual(Value value, double constant) {
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, value,
+                                 getConstant(constant));
+  }
+  Value convert(Value value, Type type) {
+    return convertScalarToDtype(b, b.getLoc(), value, type,
+                                /*isUnsignedCast=*/false);
+  }
+
+  AttentionOpInterface op;
+  const MaskSummary &mask;
+  bool unfused;
+  ImplicitLocOpBuilder b;
+  Einsum einsum;
+  Type wide;
+};
+} // namespace
+
+Reference::Reference(AttentionOpInterface op, const MaskSummary &mask,
+                     bool unfused)
+    : op(op), mask(mask), unfused(unfused), b(op.getLoc(), op), einsum(b),
+      wide(unfused ? b.getF32Type() : b.getF64Type()) {
+  for (auto [dim, letter] : llvm::enumerate(StringRef("biHd")))
+    einsum.setSize(letter, tensor::DimOp::create(b, op.getQ(), dim));
+  for (auto [dim, letter] : llvm::enumerate(StringRef("jhe")))
+    einsum.setSize(letter, tensor::DimOp::create(b, op.getV(), dim + 1));
+  Value divisor = arith::MaxUIOp::create(b, einsum.getSize('h'),
+                                         arith::ConstantIndexOp::create(b, 1));
+  einsum.setSize('g', arith::DivUIOp::create(b, einsum.getSize('H'), divisor));
+}
+
+Term Reference::read(Value tensor, StringRef tensorLetters, StringRef letters) {
+  auto getIndex = [&](char letter) -> Value {
+    if (letter != 'H')
+      return einsum.getIndex(letter);
+    Value first =
+        arith::MulIOp::create(b, einsum.getIndex('h'), einsum.getSize('g'));
+    return arith::AddIOp::create(b, first, einsum.getIndex('g'));
+  };
+  return einsum.map(letters, wide, {}, [&](ValueRange) {
+    auto indices = llvm::map_to_vector(tensorLetters, getIndex);
+    return convert(tensor::ExtractOp::create(b, tensor, indices), wide);
+  });
+}
+
+void Reference::write(Term term, Value result, StringRef resultLetters) {
+  auto getIndex = [&](char letter) -> Value {
+    if (resultLetters.contains(letter))
+      return einsum.getIndex(letter);
+    Value head = einsum.getIndex('H'), groupSize = einsum.getSize('g');
+    if (letter == 'h')
+      return arith::DivUIOp::create(b, head, groupSize);
+    return arith::RemUIOp::create(b, head, groupSize);
+  };
+  Type element = getElementTypeOrSelf(result);
+  Term narrow = einsum.map(resultLetters, element, {}, [&](ValueRange) {
+    auto indices = llvm::map_to_vector(term.letters, getIndex);
+    return convert(tensor::ExtractOp::create(b, term.tensor, indices), element);
+  });
+  result.replaceAllUsesWith(
+      b.createOrFold<tensor::CastOp>(result.getType(), narrow.tensor));
+}
+
+Term Reference::buildScores(Term q, Term k) {
+  Term visible = einsum.map("bij", b.getI1Type(), {}, [&](ValueRange) {
+    Value batch = einsum.getIndex('b'), i = einsum.getIndex('i');
+    return buildIsVisible(b, op, mask, batch, i, einsum.getIndex('j'));
+  });
+  Term products = einsum.contract("bhgij", {q, k});
+  return einsum.map("bhgij", wide, {products, visible}, [&](ValueRange x) {
+    Value score =
+        arith::MulFOp::create(b, x[0], getConstant(op.getEffectiveScale()));
+    return arith::SelectOp::create(b, x[1], score, getConstant(-kInfinity));
+  });
+}
+
+Term Reference::exponentiate(Term scores, Term offsets) {
+  return einsum.map("bhgij", wide, {scores, offsets}, [&](ValueRange x) {
+    Value power = math::ExpOp::create(b, arith::SubFOp::create(b, x[0], x[1]));
+    Value isHidden = isEqual(x[0], -kInfinity);
+    return arith::SelectOp::create(b, isHidden, getConstant(0), power);
+  });
+}
+
+Term Reference::round(Term term) {
+  if (!unfused)
+    return term;
+  return einsum.map(term.letters, wide, term, [&](ValueRange x) {
+    return convert(convert(x[0], getElementTypeOrSelf(op.getQ())), wide);
+  });
+}
+
+void Reference::lowerForward(ForwardOp forward) {
+  Term q = read(op.getQ(), "biHd", "bhgid");
+  Term k = read(op.getK(), "bjhd", "bhjd");
+  Term v = read(op.getV(), "bjhe", "bhje");
+
+  Term scores = buildScores(q, k);
+  Term maxima =
+      einsum.reduce("bhgi", getConstant(-kInfinity), scores, [&](ValueRange x) {
+        return arith::MaximumFOp::create(b, x[0], x[1]);
+      });
+  Term powers = exponentiate(scores, maxima);
+  Term sums = einsum.contract("bhgi", powers);
+  Term weights = einsum.map("bhgij", wide, {powers, sums}, [&](ValueRange x) {
+    Value weight = arith::DivFOp::create(b, x[0], x[1]);
+    return arith::SelectOp::create(b, isEqual(x[1], 0), x[1], weight);
+  });
+  Term lse = einsum.map("bhgi", wide, {maxima, sums}, [&](ValueRange x) {
+    return arith::AddFOp::create(b, x[0], math::LogOp::create(b, x[1]));
+  });
+
+  write(einsum.contract("bhgie", {round(weights), v}), forward.getOut(),
+        "biHe");
+  write(lse, forward.getLse(), "bHi");
+}
+
+void Reference::lowerBackward(BackwardOp backward) {
+  Term q = read(op.getQ(), "biHd", "bhgid");
+  Term k = read(op.getK(), "bjhd", "bhjd");
+  Term dout = read(backward.getDout(), "biHe", "bhgie");
+
+  Term lse = read(backward.getLse(), "bHi", "bhgi");
+  Term weights = exponentiate(buildScores(q, k), lse);
+  if (Value dv = backward.getDv())
+    write(einsum.contract("bhje", {round(weights), dout}), dv, "bjhe");
+  if (!backward.getDq() && !backward.getDk())
+    return;
+
+  // Through the softmax: dscore = weight * (dweight - dout . out + dlse).
+  Term v = read(op.getV(), "bjhe", "bhje");
+  Term out = read(backward.getOut(), "biHe", "bhgie");
+  Term dweights = round(einsum.contract("bhgij", {dout, v}));
+  Term means = einsum.contract("bhgi", {dout, out});
+  if (Value dlse = backward.getDlse())
+    means = combine<arith::SubFOp>(means, read(dlse, "bHi", "bhgi"));
+  Term centered = combine<arith::SubFOp>(dweights, means);
+  Term dproducts =
+      einsum.map("bhgij", wide, {weights, centered}, [&](ValueRange x) {
+        Value dscore = arith::MulFOp::create(b, x[0], x[1]);
+        return arith::MulFOp::create(b, dscore,
+                                     getConstant(op.getEffectiveScale()));
+      });
+
+  if (Value dq = backward.getDq())
+    write(einsum.contract("bhgid", {dproducts, k}), dq, "biHd");
+  if (Value dk = backward.getDk())
+    write(einsum.contract("bhjd", {dproducts, q}), dk, "bjhd");
+}
+
+namespace {
+struct ConvertAttnToLinalg
+    : attn::impl::ConvertAttnToLinalgPassBase<ConvertAttnToLinalg> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    WalkResult result = getOperation()->walk([&](AttentionOpInterface op) {
+      FailureOr<MaskSummary> mask = MaskSummary::compute(op);
+      if (failed(mask))
+        return WalkResult::interrupt();
+      Reference reference(op, *mask, unfused);
+      if (auto forward = dyn_cast<ForwardOp>(op.getOperation()))
+        reference.lowerForward(forward);
+      else
+        reference.lowerBackward(cast<BackwardOp>(op));
+      op.erase();
+      return WalkResult::advance();
+    });
+    if (result.wasInterrupted())
+      return signalPassFailure();
+    eraseUnusedMasks(getOperation());
+  }
+};
+} // namespace

@@ -1,0 +1,5 @@
+attn_compiler_sources(
+  AttnToLinalg.cpp
+  Einsum.cpp
+  Visibility.cpp
+)

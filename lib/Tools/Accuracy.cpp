@@ -1,0 +1,66 @@
+//===- Accuracy.cpp - The accuracy rule -----------------------------------===//
+
+#include "Accuracy.h"
+
+#include "attn/Dialect/Attn/IR/AttnDialect.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::attn;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// Long sums in f32 do no better than this.
+static constexpr double kFinestStep = 1e-5;
+
+static double getLargestError(const Array &got, const Array &exact) {
+  if (got.getType() != exact.getType())
+    return kInfinity;
+  double largest = 0;
+  for (int64_t i = 0, count = got.size(); i < count; ++i) {
+    double x = got.get(i), y = exact.get(i);
+    if (x == y || (std::isnan(x) && std::isnan(y)))
+      continue;
+    largest =
+        std::max(largest, std::isnan(x - y) ? kInfinity : std::abs(x - y));
+  }
+  return largest;
+}
+
+static double getEpsilon(Value value) {
+  auto type = cast<FloatType>(getElementTypeOrSelf(value));
+  return std::ldexp(1.0, 1 - static_cast<int>(type.getFPMantissaWidth()));
+}
+
+static double getRoundingStep(func::FuncOp function, Value result,
+                              const Array &exact) {
+  double epsilon = std::max(getEpsilon(result), kFinestStep);
+  double size = 0;
+  auto forward = result.getDefiningOp<ForwardOp>();
+  // Any other result may carry the rounding of attention's own.
+  if (!forward)
+    function.walk([&](AttentionOpInterface op) {
+      epsilon = std::max(epsilon, getEpsilon(op.getQ()));
+      // A gradient of zero is a difference of terms of about this size.
+      if (isa<BackwardOp>(op))
+        size = 1;
+    });
+  for (int64_t i = 0, count = exact.size(); i < count; ++i)
+    if (double x = exact.get(i); std::isfinite(x))
+      size = std::max(size, std::abs(x));
+  return epsilon * size;
+}
+
+Accuracy mlir::attn::measureAccuracy(func::FuncOp function, Value result,
+                                     const Array &got, const Array &exact,
+                                     const Array &unfused) {
+  Accuracy accuracy{getLargestError(got, exact)};
+  if (!got.holdsFloats())
+    return accuracy;
+  accuracy.allowed = 2 * getRoundingStep(function, result, exact);
+  // An overflow in the unfused result must not excuse everything.
+  if (double usual = getLargestError(unfused, exact); std::isfinite(usual))
+    accuracy.allowed += 3 * usual;
+  return accuracy;
+}

@@ -1,0 +1,12 @@
+attn_compiler_sources(
+  Accuracy.cpp
+  Array.cpp
+  Compile.cpp
+  Execution.cpp
+  Files.cpp
+  Inputs.cpp
+  Jit.cpp
+  Npy.cpp
+  Opt.cpp
+  Run.cpp
+)

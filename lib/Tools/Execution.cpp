@@ -1,0 +1,212 @@
+//===- Execution.cpp - Runs a function on the host ------------------------===//
+
+#include "Execution.h"
+
+#include "Jit.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+namespace {
+/// The start of a memref's descriptor; its sizes follow.
+struct Descriptor {
+  char *allocated, *aligned;
+  int64_t offset;
+};
+
+/// Copies the results that the entry function hands over, in order.
+struct Results {
+  static void receive(Results *self, int64_t rank, Descriptor *buffer);
+
+  TypeRange types;
+  std::vector<Array> arrays{};
+  llvm::Error error = llvm::Error::success();
+};
+
+/// Builds a function with no arguments or results, which is easy to call. It
+/// reaches this process's data through external symbols.
+class EntryBuilder {
+public:
+  EntryBuilder(ModuleOp module, Location loc)
+      : symbolTable(module), b(loc, module.getContext()) {}
+
+  /// Returns the new function's name.
+  StringRef build(StringRef callee, ArrayRef<Array> inputs, Results &results);
+
+  SmallVector<ExternalSymbol> externals;
+
+private:
+  Value buildInput(const Array &input, Type type);
+  void handOver(Value result, Results &results);
+
+  SymbolTable symbolTable;
+  ImplicitLocOpBuilder b;
+};
+} // namespace
+
+void Results::receive(Results *self, int64_t rank, Descriptor *buffer) {
+  if (self->error)
+    return;
+  ArrayRef shape(reinterpret_cast<const int64_t *>(buffer + 1), rank);
+  llvm::Expected<Array> array = Array::create(
+      shape, getElementTypeOrSelf(self->types[self->arrays.size()]));
+  if (!array) {
+    self->error = array.takeError();
+    return;
+  }
+  MutableArrayRef<char> bytes = array->getBytes();
+  std::copy_n(buffer->aligned, bytes.size(), bytes.data());
+  self->arrays.push_back(std::move(*array));
+}
+
+static MemRefType getDenseBufferType(Type tensor) {
+  return MemRefType::get(cast<ShapedType>(tensor).getShape(),
+                         getElementTypeOrSelf(tensor));
+}
+
+Value EntryBuilder::buildInput(const Array &input, Type type) {
+  MemRefType bufferType = getDenseBufferType(input.getType());
+  OpBuilder detached(b.getContext());
+  StringAttr name = symbolTable.insert(memref::GlobalOp::create(
+      detached, b.getLoc(), "attn_run_input", /*sym_visibility=*/StringAttr(),
+      bufferType, /*initial_value=*/Attribute(), /*constant=*/false,
+      /*alignment=*/IntegerAttr()));
+  externals.push_back({name, input.getBytes().data()});
+
+  Value buffer = memref::GetGlobalOp::create(b, bufferType, name);
+  if (!isa<TensorType>(type))
+    return memref::LoadOp::create(b, buffer);
+  Value tensor = bufferization::ToTensorOp::create(b, input.getType(), buffer,
+                                                   /*restrict=*/true);
+  return b.createOrFold<tensor::CastOp>(type, tensor);
+}
+
+void EntryBuilder::handOver(Value result, Results &results) {
+  Type element = getElementTypeOrSelf(result);
+  if (!isa<TensorType>(result.getType()))
+    result = tensor::FromElementsOp::create(
+        b, RankedTensorType::get({}, element), result);
+  Value buffer = bufferization::ToBufferOp::create(
+      b, getDenseBufferType(result.getType()), result, /*read_only=*/true);
+  Value arguments[] = {
+      arith::ConstantIndexOp::create(b, reinterpret_cast<intptr_t>(&results)),
+      memref::CastOp::create(b, UnrankedMemRefType::get(element, Attribute()),
+                             buffer)};
+
+  auto receiver = func::FuncOp::create(
+      b.getLoc(), "attn_run_result",
+      b.getFunctionType(ValueRange(arguments).getTypes(), {}));
+  receiver.setPrivate();
+  externals.push_back({symbolTable.insert(receiver),
+                       reinterpret_cast<void *>(Results::receive)});
+  func::CallOp::create(b, receiver, arguments);
+}
+
+StringRef EntryBuilder::build(StringRef callee, ArrayRef<Array> inputs,
+                              Results &results) {
+  auto function = symbolTable.lookup<func::FuncOp>(callee);
+  // Only what the entry reaches needs compiling.
+  for (auto other : function->getParentRegion()->getOps<func::FuncOp>())
+    other.setPrivate();
+  auto entry = func::FuncOp::create(b.getLoc(), "attn_run_entry",
+                                    b.getFunctionType({}, {}));
+  symbolTable.insert(entry);
+  b.setInsertionPointToStart(entry.addEntryBlock());
+
+  SmallVector<Value> arguments;
+  for (auto [input, type] : llvm::zip(inputs, function.getArgumentTypes()))
+    arguments.push_back(buildInput(input, type));
+  for (Value result : func::CallOp::create(b, function, arguments).getResults())
+    handOver(result, results);
+  func::ReturnOp::create(b);
+  return entry.getName();
+}
+
+static void addBufferization(OpPassManager &pm) {
+  bufferization::OneShotBufferizePassOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.allowReturnAllocsFromLoops = true;
+  options.functionBoundaryTypeConversion =
+      bufferization::LayoutMapOption::IdentityLayoutMap;
+  pm.addPass(createConvertElementwiseToLinalgPass());
+  pm.addPass(bufferization::createOneShotBufferizePass(options));
+}
+
+/// A strided `memref.copy` would otherwise need MLIR's runner library.
+static void expandCopies(ModuleOp module) {
+  module.walk([](memref::CopyOp op) {
+    IRRewriter(op).replaceOpWithNewOp<linalg::CopyOp>(op, op.getSource(),
+                                                      op.getTarget());
+  });
+}
+
+static void addLoweringToLLVM(OpPassManager &pm) {
+  pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(arith::createArithExpandOpsPass());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createConvertMathToLLVMPass());
+  pm.addPass(createFinalizeMemRefToLLVMConversionPass());
+  pm.addPass(createConvertFuncToLLVMPass());
+  pm.addPass(createArithToLLVMConversionPass());
+  pm.addPass(createConvertIndexToLLVMPass());
+  pm.addPass(createConvertControlFlowToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+}
+
+static LogicalResult
+lowerToLLVM(ModuleOp module,
+            function_ref<void(OpPassManager &)> lowerAttention) {
+  PassManager toBuffers(module.getContext());
+  toBuffers.addPass(createSymbolDCEPass());
+  // Inputs of the wrong sizes must not send the user's ops out of bounds.
+  toBuffers.addPass(createGenerateRuntimeVerificationPass());
+  lowerAttention(toBuffers);
+  addBufferization(toBuffers);
+  if (failed(toBuffers.run(module)))
+    return failure();
+  expandCopies(module);
+  PassManager toLLVM(module.getContext());
+  addLoweringToLLVM(toLLVM);
+  return toLLVM.run(module);
+}
+
+FailureOr<std::vector<Array>>
+mlir::attn::execute(func::FuncOp function, ArrayRef<Array> inputs,
+                    function_ref<void(OpPassManager &)> lowerAttention) {
+  OwningOpRef<ModuleOp> module = function->getParentOfType<ModuleOp>().clone();
+  function.getContext()
+      ->loadDialect<arith::ArithDialect, bufferization::BufferizationDialect,
+                    memref::MemRefDialect, tensor::TensorDialect>();
+  Results results{function.getResultTypes()};
+  EntryBuilder builder(*module, function.getLoc());
+  StringRef entry = builder.build(function.getName(), inputs, results);
+
+  bool ran = succeeded(lowerToLLVM(*module, lowerAttention)) &&
+             succeeded(runWithJit(*module, entry, builder.externals));
+  if (results.error)
+    return emitError(function.getLoc(), toString(std::move(results.error)));
+  if (!ran)
+    return failure();
+  return std::move(results.arrays);
+}

@@ -1,0 +1,185 @@
+//===- Inputs.cpp - Arguments for a run -----------------------------------===//
+
+#include "Inputs.h"
+
+#include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <random>
+
+using namespace mlir;
+using namespace mlir::attn;
+
+/// More than one tile, and a multiple of none.
+static constexpr int64_t kLength = 203;
+/// The size of every open dimension, if the use of one is unknown.
+static constexpr int64_t kUniformSize = 12;
+
+static SmallVector<NamedTensor> getTensors(AttentionOpInterface op) {
+  SmallVector<NamedTensor> tensors = op.getInputTensors();
+  if (FailureOr<MaskSummary> mask = MaskSummary::compute(op); succeeded(mask))
+    tensors.append(mask->getTensors());
+  tensors.append(op.getResultTensors());
+  return tensors;
+}
+
+StringRef mlir::attn::getRole(func::FuncOp function, Value value) {
+  StringRef role;
+  function.walk([&](AttentionOpInterface op) {
+    for (const NamedTensor &tensor : getTensors(op))
+      if (tensor.value == value && role.empty())
+        role = tensor.name;
+  });
+  return role;
+}
+
+//===----------------------------------------------------------------------===//
+// Sizes
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The shapes of values, whose open sizes get filled in.
+class Shapes {
+public:
+  MutableArrayRef<int64_t> operator[](Value value) {
+    auto [entry, isNew] = shapes.try_emplace(value);
+    if (auto type = dyn_cast<RankedTensorType>(value.getType()); type && isNew)
+      entry->second.assign(type.getShape().begin(), type.getShape().end());
+    return entry->second;
+  }
+
+  /// Chooses the open sizes of the op's tensors so that they agree.
+  void complete(AttentionOpInterface op, bool uniform);
+
+  /// The length that a tensor of offsets divides.
+  DenseMap<Value, int64_t> tokenCounts;
+
+private:
+  std::optional<int64_t> find(Axis axis);
+  /// Uses `fallback` only if no tensor knows better, and returns the size.
+  int64_t settle(Axis axis, int64_t fallback);
+
+  DenseMap<Value, SmallVector<int64_t>> shapes;
+  SmallVector<NamedTensor> tensors;
+};
+} // namespace
+
+std::optional<int64_t> Shapes::find(Axis axis) {
+  for (const NamedTensor &tensor : tensors)
+    for (auto [along, size] : llvm::zip(tensor.axes, (*this)[tensor.value]))
+      if (along == axis && ShapedType::isStatic(size))
+        return size;
+  return std::nullopt;
+}
+
+int64_t Shapes::settle(Axis axis, int64_t fallback) {
+  int64_t chosen = find(axis).value_or(fallback);
+  for (const NamedTensor &tensor : tensors)
+    for (auto [along, size] : llvm::zip(tensor.axes, (*this)[tensor.value]))
+      if (along == axis && ShapedType::isDynamic(size))
+        size = chosen;
+  return chosen;
+}
+
+void Shapes::complete(AttentionOpInterface op, bool uniform) {
+  using enum Axis;
+  tensors = getTensors(op);
+  auto pick = [&](int64_t size) { return uniform ? kUniformSize : size; };
+  settle(Batch, pick(2));
+  settle(Offsets, pick(5));
+  int64_t queries =
+      settle(QueryLength, find(KeyLength).value_or(pick(kLength)));
+  int64_t keys = settle(KeyLength, queries);
+
+  IntegerAttr stated = op.getGroupSizeAttr();
+  std::optional<int64_t> heads = find(QueryHeads);
+  int64_t group = heads || uniform ? 1 : 2;
+  if (stated)
+    group = stated.getInt();
+  int64_t keyHeads = settle(KeyHeads, heads ? *heads / group : pick(2));
+  settle(QueryHeads, keyHeads * group);
+
+  for (const NamedTensor &tensor : tensors)
+    if (tensor.axes.front() == Offsets)
+      tokenCounts[tensor.value] = tensor.name == "kv_offsets" ? keys : queries;
+}
+
+//===----------------------------------------------------------------------===//
+// Contents
+//===----------------------------------------------------------------------===//
+
+/// Documents of uneven lengths, then a little padding where the type has it.
+static void fillIds(Array &ids, uint64_t seed) {
+  int64_t length = ids.getType().getDimSize(1);
+  int64_t padding = isUnsigned(ids.getElementType()) ? 0 : length / 16;
+  uint64_t limit = ids.getElementType().isInteger(1) ? 2 : 128;
+  uint64_t id = 0;
+  std::mt19937_64 random;
+  for (int64_t i = 0; i < ids.size(); ++i) {
+    // Seeded by the row alone, so that queries and keys meet.
+    if (i % length == 0) {
+      random.seed(seed + i / length);
+      id = 0;
+    }
+    id += random() % std::max<int64_t>(length / 3, 2) == 0 ? 1 : 0;
+    ids.setInteger(i, i % length < length - padding ? id % limit : -1);
+  }
+}
+
+static void fillOffsets(Array &offsets, int64_t tokens,
+                        std::mt19937_64 &random) {
+  unsigned width = offsets.getElementType().getIntOrFloatBitWidth();
+  tokens = std::min(tokens, llvm::maxIntN(width));
+  SmallVector<uint64_t> cuts = {0, static_cast<uint64_t>(tokens - tokens / 16)};
+  while (std::ssize(cuts) < offsets.size())
+    cuts.push_back(random() % (cuts[1] + 1));
+  llvm::sort(cuts);
+  for (int64_t i = 0; i < offsets.size(); ++i)
+    offsets.setInteger(i, cuts[i]);
+}
+
+static void fillNormal(Array &array, std::mt19937_64 &random) {
+  std::normal_distribution<double> normal;
+  for (int64_t i = 0, count = array.size(); i < count; ++i)
+    array.setFloat(i, normal(random));
+}
+
+FailureOr<std::vector<Array>>
+mlir::attn::completeInputs(func::FuncOp function,
+                           std::vector<std::optional<Array>> given,
+                           uint64_t seed) {
+  Shapes shapes;
+  bool uniform = false;
+  for (auto [argument, array] : llvm::zip(function.getArguments(), given)) {
+    if (array)
+      llvm::copy(array->getType().getShape(), shapes[argument].begin());
+    uniform |= ShapedType::isDynamicShape(shapes[argument]) &&
+               getRole(function, argument).empty();
+  }
+  function.walk([&](AttentionOpInterface op) { shapes.complete(op, uniform); });
+
+  std::vector<Array> inputs;
+  for (auto [argument, array] : llvm::zip(function.getArguments(), given)) {
+    if (array) {
+      inputs.push_back(std::move(*array));
+      continue;
+    }
+    llvm::replace(shapes[argument], ShapedType::kDynamic, kUniformSize);
+    llvm::Expected<Array> made =
+        Array::create(shapes[argument], getElementTypeOrSelf(argument));
+    if (!made)
+      return emitError(argument.getLoc(), toString(made.takeError()));
+
+    // Other integers stay zero, which is safe as an index or a position.
+    std::seed_seq seeds{seed, uint64_t{argument.getArgNumber()}};
+    std::mt19937_64 random(seeds);
+    if (made->holdsFloats())
+      fillNormal(*made, random);
+    else if (shapes.tokenCounts.contains(argument))
+      fillOffsets(*made, shapes.tokenCounts[argument], random);
+    else if (getRole(function, argument).ends_with("segment_ids"))
+      fillIds(*made, seed);
+    inputs.push_back(std::move(*made));
+  }
+  return inputs;
+}

@@ -1,0 +1,23 @@
+//===- Jit.h - Runs a module in this process --------------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_TOOLS_JIT_H
+#define ATTN_LIB_TOOLS_JIT_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::attn {
+
+struct ExternalSymbol {
+  StringRef name;
+  void *address;
+};
+
+/// Compiles `module`, which is in the LLVM dialect, and calls its function
+/// `void entry()`. The code may use `externals`, the runtime and the C library.
+/// If it fails an assertion or runs out of memory, the process exits with 1.
+LogicalResult runWithJit(ModuleOp module, StringRef entry,
+                         ArrayRef<ExternalSymbol> externals);
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_TOOLS_JIT_H
