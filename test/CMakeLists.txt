@@ -1,7 +1,16 @@
+find_package(GTest QUIET)
+if(NOT GTest_FOUND)
+  message(STATUS "GoogleTest is missing, so there is no check-attn target")
+  return()
+endif()
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 find_program(ATTN_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 add_custom_target(check-attn
   COMMAND ${ATTN_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
   DEPENDS attn-opt USES_TERMINAL)
 add_subdirectory(CAPI)
+  DEPENDS attn-compile attn-opt attn-run USES_TERMINAL)
+
 add_subdirectory(Runtime)
+add_subdirectory(Unit)

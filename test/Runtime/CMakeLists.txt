@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # Each source has a RUN line, by which lit runs its tests.
 add_executable(attn-runtime-tests
   Inputs/Support.cpp
