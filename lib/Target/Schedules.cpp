@@ -44,7 +44,7 @@ static constexpr Row kRows[] = {
    "reverse = true, exchange_stages = 1, store_panels = 1"},
 
   {"sm_90a", "backward_q", 128,
-   "rows = 128, columns = 64, groups = 2, rotate = 2, turns = true, "
+   "rows = 128, columns = 64, groups = 2, turns = true, "
    "stages = 3, store_panels = 2"},
   {"sm_90a", "backward_q", 256,
    "rows = 128, columns = 48, groups = 2"},

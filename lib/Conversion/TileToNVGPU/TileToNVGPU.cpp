@@ -7,7 +7,7 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::attn::tile {
@@ -99,6 +99,8 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   }
   for (Operation *op : llvm::reverse(ops))
     op->erase();
+  for (math::Exp2Op op : collectOps<math::Exp2Op>(launch))
+    keepInPlace(b, op);
 
   if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
     return failure();

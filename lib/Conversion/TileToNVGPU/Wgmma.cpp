@@ -43,13 +43,14 @@ static Values emitTiedAsm(ThreadBuilder &b, StringRef text, ValueRange tied,
   for (size_t i = 0; i < tied.size(); ++i)
     constraints.push_back(std::to_string(i));
   llvm::append_range(constraints, llvm::map_range(inputs, getClass));
+  bool isSingle = tied.size() == 1;
   auto call = LLVM::InlineAsmOp::create(
-      b, getStructType(tied),
+      b, isSingle ? tied.front().getType() : getStructType(tied),
       llvm::to_vector(llvm::concat<Value>(tied, inputs)), text,
       llvm::join(constraints, ","), /*has_side_effects=*/true,
       /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
       /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
-  return unpack(b, call.getRes());
+  return isSingle ? Values{call.getRes()} : unpack(b, call.getRes());
 }
 
 /// Emits no instruction, but keeps the making of `registers` above this point
@@ -59,32 +60,51 @@ static Values pin(ThreadBuilder &b, ValueRange registers) {
   return emitTiedAsm(b, "", registers);
 }
 
+void tile::keepInPlace(ThreadBuilder &b, Operation *op) {
+  Value result = op->getResult(0);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  b.setInsertionPointAfter(op);
+  Value pinned = b.fromElements(pin(b, b.toElements(result)));
+  for (OpOperand *use : uses)
+    use->set(pinned);
+}
+
 namespace {
 /// An operand in shared memory.
-struct SharedOperand {
-  Expr offset;
-  VectorType tile;
-  /// Whether the depth of the product runs down the tile's rows.
-  bool depthMajor;
-
-  /// The descriptor of the part that starts at `start` along the result's
-  /// dimension, and at `depth`.
-  Value getDescriptor(ThreadBuilder &b, Expr start, int64_t depth) const {
-    int64_t panelBytes = tile.getDimSize(0) * kPanelRowBytes;
+class SharedOperand {
+public:
+  /// `start` is where this group's part begins along the result's dimension.
+  /// In a `depthMajor` tile, the depth of the product runs down the rows.
+  SharedOperand(ThreadBuilder &b, Expr offset, VectorType tile, bool depthMajor,
+                Expr start)
+      : panelBytes(tile.getDimSize(0) * kPanelRowBytes),
+        depthMajor(depthMajor) {
     Expr moved = depthMajor ? start / kPanelColumns * panelBytes
                             : start * kPanelRowBytes;
-    int64_t step = depthMajor ? depth * kPanelRowBytes
-                              : depth / kPanelColumns * panelBytes +
-                                    depth % kPanelColumns * 2;
+    // Unpinned, every descriptor of a resident operand would be hoisted out of
+    // the loop, and they would overflow the uniform registers.
+    address = b(pin(b, (SharedMemory::getAddress(b, offset) + moved) / 16)[0]);
+  }
+
+  /// The descriptor of the part at `index` from the start, and at `depth`.
+  Value getDescriptor(ThreadBuilder &b, int64_t index, int64_t depth) const {
+    auto [row, column] =
+        depthMajor ? std::pair(depth, index) : std::pair(index, depth);
+    int64_t bytes = column / kPanelColumns * panelBytes + row * kPanelRowBytes +
+                    column % kPanelColumns * 2;
     // Fields, in units of 16 bytes: the address, the distance between panels,
     // and that between groups of 8 rows. Last comes the swizzle's code.
     int64_t leading = depthMajor ? panelBytes / 16 : 1;
     constexpr int64_t kHigh = (8 * kPanelRowBytes / 16) << 32 | int64_t{1}
                                                                     << 62;
-    Expr low = (SharedMemory::getAddress(b, offset) + moved) / 16 +
-               (step / 16 + (leading << 16));
+    Expr low = address + (bytes / 16 + (leading << 16));
     return b(arith::ExtUIOp::create(b, b.getI64Type(), low)) | kHigh;
   }
+
+private:
+  int64_t panelBytes;
+  bool depthMajor;
+  Expr address;
 };
 
 /// One wgmma, but for its operands.
@@ -139,18 +159,18 @@ struct Instruction {
 LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   constexpr int64_t kMostColumns = 256;
   Layout layout = op.getLayoutAttr().getValue();
-  SharedOperand rhs{channels.getOffset(b, op.getRhs()),
-                    op.getRhs().getType().getTile(), !op.getTransposeRhs()};
-  int64_t depth = rhs.tile.getDimSize(rhs.depthMajor ? 0 : 1);
+  VectorType rhsTile = op.getRhs().getType().getTile();
+  int64_t depth = rhsTile.getDimSize(op.getTransposeRhs());
   int64_t columnGroups = layout.count(Unit::Warp, 1);
   Instruction instruction{layout.getShape()[1] / columnGroups,
-                          rhs.tile.getElementType().isBF16(),
-                          op.getTransposeLhs(), rhs.depthMajor};
+                          rhsTile.getElementType().isBF16(),
+                          op.getTransposeLhs(), !op.getTransposeRhs()};
   if (depth % kBlockSize != 0 || instruction.columns > kMostColumns)
     return op.emitOpError("needs a depth that is a multiple of ")
            << kBlockSize << ", and at most " << kMostColumns
            << " columns for each group";
-  if (rhs.depthMajor && columnGroups > 1 && instruction.columns % kPanelColumns)
+  if (instruction.transposesRhs && columnGroups > 1 &&
+      instruction.columns % kPanelColumns)
     return op.emitOpError("gives each group ")
            << instruction.columns << " columns, which is not a multiple of "
            << kPanelColumns;
@@ -158,11 +178,13 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   Expr firstWarp = b.getGroup() * b.target.warpsPerGroup;
   Expr row = b.getOffset(layout, 0, Unit::Warp, firstWarp);
   Expr column = b.getOffset(layout, 1, Unit::Warp, firstWarp);
+  SharedOperand rhs(b, channels.getOffset(b, op.getRhs()), rhsTile,
+                    instruction.transposesRhs, column);
   std::optional<SharedOperand> lhs;
   Values lhsRegisters;
   if (auto slot = dyn_cast<SlotType>(op.getLhs().getType()))
-    lhs = {channels.getOffset(b, op.getLhs()), slot.getTile(),
-           op.getTransposeLhs()};
+    lhs.emplace(b, channels.getOffset(b, op.getLhs()), slot.getTile(),
+                instruction.transposesLhs, row);
   else
     lhsRegisters = pin(b, packRegisters(b, op.getLhs()));
   Values initial = op.getAcc()
@@ -176,10 +198,10 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   int64_t slabSize = instruction.columns / 2;
   for (int64_t reg = 0; reg < std::ssize(initial); reg += slabSize) {
     Values acc(ArrayRef(initial).slice(reg, slabSize));
-    Expr slabRow = row + layout.getOffset(0, Unit::Register, reg);
+    int64_t slabRow = layout.getOffset(0, Unit::Register, reg);
     for (int64_t k = 0; k < depth; k += kBlockSize) {
       bool adds = op.getAcc() || k > 0;
-      Value right = rhs.getDescriptor(b, column, k);
+      Value right = rhs.getDescriptor(b, 0, k);
       if (lhs) {
         acc = instruction.emit(b, acc, adds, lhs->getDescriptor(b, slabRow, k),
                                right);

@@ -125,6 +125,9 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
         value.setType(getShareType(value.getType(), layout));
   };
 
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && isa<VectorType>(select.getCondition().getType()))
+    return replace(distribute(b, select, layouts.lookup(select)));
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<LoadOp, CollectOp, IotaOp, tile::BroadcastOp, InRangeOp>(
           [&](auto maker) {

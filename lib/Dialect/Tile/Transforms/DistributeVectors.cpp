@@ -70,6 +70,18 @@ Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
 // Interval masks
 //===----------------------------------------------------------------------===//
 
+/// Selects element by element, since LLVM would widen a vector of conditions to
+/// integers and back.
+Value tile::distribute(ThreadBuilder &b, arith::SelectOp op, const Layout &) {
+  Values elements = b.toElements(op.getTrueValue());
+  Values others = b.toElements(op.getFalseValue());
+  Values conditions = b.toElements(op.getCondition());
+  for (auto [element, other, condition] :
+       llvm::zip_equal(elements, others, conditions))
+    element = b(condition).select(element, other);
+  return b.fromElements(elements);
+}
+
 /// How many of a thread's registers in one row lie before column `limit`, which
 /// counts from the first of them.
 static Expr countRegistersBefore(ThreadBuilder &b, const Layout &layout,

@@ -24,6 +24,7 @@ void distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout);
 
 Value distribute(ThreadBuilder &b, IotaOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, BroadcastOp op, const Layout &layout);
+Value distribute(ThreadBuilder &b, arith::SelectOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, InRangeOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
                  const Layout &layout);
