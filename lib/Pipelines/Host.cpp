@@ -46,8 +46,7 @@ void mlir::attn::buildHostPipeline(OpPassManager &program, const Target &) {
   program.addPass(tile::createFusePass());
   program.addPass(tile::createConvertTileToVectorPass(
       {.lanes = isWide ? 16 : 8, .registers = isWide ? 32 : 16}));
-  program.addPass(tile::createExpandMathPass(
-      {.avx512 = isWide, .bf16Dot = cpu.hasBF16Dot()}));
+  program.addPass(tile::createExpandMathPass({.bf16Dot = cpu.hasBF16Dot()}));
   program.addPass(createCanonicalizerPass());
   program.addPass(tile::createOutlineKernelsPass());
   program.addPass(createCSEPass());

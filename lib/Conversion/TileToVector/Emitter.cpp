@@ -8,6 +8,7 @@
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
+using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
 static constexpr int64_t kCacheLineBytes = 64;
@@ -21,15 +22,20 @@ Emitter::Emitter(LaunchOp launch, int64_t lanes, int64_t registers)
     : ImplicitLocOpBuilder(launch.getLoc(), launch), launch(launch),
       lanes(lanes), registers(registers) {}
 
+int64_t Emitter::getElementsPerCacheLine(Type element) {
+  auto bytes = static_cast<int64_t>(DataLayout().getTypeSize(element));
+  return std::max<int64_t>(kCacheLineBytes / bytes, 1);
+}
+
 Value Emitter::allocate(VectorType type) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(launch.getBody());
   Type element = getStoredType(type.getElementType());
-  auto bytes = static_cast<int64_t>(DataLayout().getTypeSize(element));
+  int64_t line = getElementsPerCacheLine(element);
   Extent extent(type);
   // With such a pitch, a column would use a fraction of the cache's sets.
-  if (extent.rows > 1 && extent.columns * bytes % (8 * kCacheLineBytes) == 0)
-    extent.columns += kCacheLineBytes / bytes;
+  if (extent.rows > 1 && extent.columns % (8 * line) == 0)
+    extent.columns += line;
   return memref::AllocaOp::create(
       *this, MemRefType::get({extent.rows, extent.columns}, element),
       getI64IntegerAttr(kCacheLineBytes));
@@ -75,7 +81,7 @@ void Emitter::write(Value vector, Value buffer, Value row, Value column) {
   vector::StoreOp::create(*this, vector, buffer, ValueRange{row, column});
 }
 
-Emitter::Values
+Values
 Emitter::forSpans(int64_t size, int64_t step, ValueRange initial,
                   function_ref<Values(Value, int64_t, ValueRange)> body) {
   Values carried = initial;

@@ -4,6 +4,7 @@
 #define ATTN_LIB_CONVERSION_TILETOVECTOR_EMITTER_H
 
 #include "Dataflow.h"
+#include "attn/Support/Expr.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <numeric>
@@ -24,8 +25,6 @@ struct Extent {
 /// A builder that knows the CPU's registers and the buffer of each tile.
 class Emitter : public ImplicitLocOpBuilder {
 public:
-  using Values = SmallVector<Value>;
-
   Emitter(LaunchOp launch, int64_t lanes, int64_t registers);
 
   /// Makes a buffer for tiles of `type`, at the start of the launch.
@@ -33,6 +32,7 @@ public:
   void bind(Value tile, Value buffer) { buffers[tile] = buffer; }
   Value getBuffer(Value tile) const { return buffers.at(tile); }
 
+  static int64_t getElementsPerCacheLine(Type element);
   int64_t getRegisterCount() const { return registers; }
   /// The widest vector, of at most one register of 32-bit lanes, that divides
   /// so many columns.
@@ -70,13 +70,19 @@ private:
 
 // Each of these emits an op at the insertion point, and leaves it to be erased.
 
-LogicalResult emitNest(Emitter &b, scf::ExecuteRegionOp nest);
+/// Along the way, the nest prefetches what follows the box of `streamed`, if
+/// any.
+LogicalResult emitNest(Emitter &b, scf::ExecuteRegionOp nest, LoadOp streamed);
 void emitLoad(Emitter &b, LoadOp op);
 void emitStore(Emitter &b, StoreOp op);
 void emitCollect(Emitter &b, CollectOp op);
 /// `locks` is a buffer that `createLocks` made in the program's body.
 void emitAccumulate(Emitter &b, AccumulateOp op, Value locks);
+
 Value createLocks(ImplicitLocOpBuilder &b);
+/// Prefetches one of so many parts of the box that follows the one that `op`
+/// loads, which a loop is likely to load next. It may lie outside the buffer.
+void emitPrefetch(Emitter &b, LoadOp op, Value part, int64_t parts);
 
 } // namespace mlir::attn::tile
 

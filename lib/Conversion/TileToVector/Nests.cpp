@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emitter.h"
+#include "attn/Support/Expr.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/X86Vector/X86VectorDialect.h"
@@ -17,7 +18,6 @@
 using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
-using Values = Emitter::Values;
 using vector::CombiningKind;
 using ReductionOp = vector::MultiDimReductionOp;
 
@@ -307,7 +307,7 @@ class NestEmitter {
 public:
   NestEmitter(Emitter &b, scf::ExecuteRegionOp nest);
 
-  void emit();
+  void emit(LoadOp streamed);
 
 private:
   std::pair<int64_t, int64_t> choosePatchShape() const;
@@ -394,23 +394,30 @@ Values NestEmitter::emitPatch(Value row, Value column, int64_t rows,
   return partials;
 }
 
-void NestEmitter::emit() {
+void NestEmitter::emit(LoadOp streamed) {
   auto [patchRows, patchVectors] = choosePatchShape();
-  b.forSpans(
-      extent.columns, patchVectors * width, [&](Value column, int64_t columns) {
-        int64_t vectors = columns / width;
-        Values partials;
-        for (ReductionOp op : overRows)
-          partials.append(vectors, b.splat(getIdentity(op), width));
-        partials =
-            b.forSpans(extent.rows, patchRows, partials,
-                       [&](Value row, int64_t rows, ValueRange carried) {
-                         return emitPatch(row, column, rows, vectors, carried);
-                       });
-        for (auto [i, partial] : llvm::enumerate(partials))
-          finish(overRows[i / vectors], partial,
-                 b.add(column, static_cast<int64_t>(i) % vectors * width));
-      });
+  int64_t patchColumns = patchVectors * width;
+  int64_t down = llvm::divideCeilSigned(extent.rows, patchRows);
+  int64_t across = llvm::divideCeilSigned(extent.columns, patchColumns);
+
+  b.forSpans(extent.columns, patchColumns, [&](Value column, int64_t columns) {
+    int64_t vectors = columns / width;
+    Values partials;
+    for (ReductionOp op : overRows)
+      partials.append(vectors, b.splat(getIdentity(op), width));
+    auto step = [&](Value row, int64_t rows, ValueRange carried) {
+      if (streamed)
+        emitPrefetch(b, streamed,
+                     Expr(b, column) / patchColumns * down +
+                         Expr(b, row) / patchRows,
+                     down * across);
+      return emitPatch(row, column, rows, vectors, carried);
+    };
+    partials = b.forSpans(extent.rows, patchRows, partials, step);
+    for (auto [i, partial] : llvm::enumerate(partials))
+      finish(overRows[i / vectors], partial,
+             b.add(column, static_cast<int64_t>(i) % vectors * width));
+  });
 }
 
 static bool isPacked(vector::ContractionOp op) {
@@ -449,7 +456,8 @@ static bool isSupported(Operation *op) {
       });
 }
 
-LogicalResult tile::emitNest(Emitter &b, scf::ExecuteRegionOp nest) {
+LogicalResult tile::emitNest(Emitter &b, scf::ExecuteRegionOp nest,
+                             LoadOp streamed) {
   if (nest.getNumResults() == 0)
     return success();
   Block &body = nest.getRegion().front();
@@ -459,6 +467,6 @@ LogicalResult tile::emitNest(Emitter &b, scf::ExecuteRegionOp nest) {
   for (Operation &op : body.without_terminator())
     if (!isSupported(&op))
       return op.emitOpError("has no lowering for a CPU");
-  NestEmitter(b, nest).emit();
+  NestEmitter(b, nest).emit(streamed);
   return success();
 }

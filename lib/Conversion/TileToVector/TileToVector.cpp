@@ -93,6 +93,25 @@ static LogicalResult collectOps(LaunchOp launch,
   return failure(result.wasInterrupted());
 }
 
+/// Pairs the matrices that a loop loads with the products that follow, whose
+/// long runs of arithmetic can hide the latency of the next trip's loads.
+static DenseMap<Operation *, LoadOp> planPrefetches(LaunchOp launch) {
+  DenseMap<Operation *, LoadOp> plan;
+  launch.walk([&](scf::ForOp loop) {
+    SmallVector<LoadOp> loads;
+    for (Operation &op : *loop.getBody()) {
+      auto load = dyn_cast<LoadOp>(op);
+      if (load && load.getType().getRank() == 2 && load.getBox().size() > 1)
+        loads.push_back(load);
+      auto nest = dyn_cast<scf::ExecuteRegionOp>(op);
+      if (nest && !loads.empty() &&
+          !nest.getRegion().getOps<vector::ContractionOp>().empty())
+        plan[nest] = loads.pop_back_val();
+    }
+  });
+  return plan;
+}
+
 static LogicalResult convert(LaunchOp launch, Emitter b) {
   SmallVector<Operation *> ops;
   if (failed(collectOps(launch, ops)))
@@ -108,11 +127,12 @@ static LogicalResult convert(LaunchOp launch, Emitter b) {
       b.bind(tile, buffer);
   }
 
+  DenseMap<Operation *, LoadOp> prefetches = planPrefetches(launch);
   for (Operation *op : ops) {
     b.setInsertionPoint(op);
     b.setLoc(op->getLoc());
     if (auto nest = dyn_cast<scf::ExecuteRegionOp>(op)) {
-      if (failed(emitNest(b, nest)))
+      if (failed(emitNest(b, nest, prefetches.lookup(nest))))
         return failure();
       continue;
     }

@@ -1,6 +1,7 @@
 //===- Transfers.cpp - Between tiles and the program's buffers ------------===//
 
 #include "Emitter.h"
+#include "attn/Support/Expr.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,7 +11,7 @@ using namespace mlir::attn;
 using namespace mlir::attn::tile;
 using arith::CmpIPredicate;
 
-static Emitter::Values toIndices(Emitter &b, ValueRange integers) {
+static Values toIndices(Emitter &b, ValueRange integers) {
   return llvm::map_to_vector(integers, [&](Value integer) {
     return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), integer);
   });
@@ -31,16 +32,15 @@ public:
   void emit();
 
 private:
-  void copyLines(Emitter::Values position, Value line, Value isInside);
-  void copyLine(Emitter::Values position, Value line, Value isInside);
-  void copyByVectors(Emitter::Values position, Value row, Value column,
-                     int64_t length);
-  void copyByElements(Emitter::Values position, Value row, Value column,
-                      Value begin, Value end);
+  void copyLines(Values position, Value line, Value isInside);
+  void copyLine(Values position, Value line, Value isInside);
+  void copyByVectors(Values position, Value row, Value column, int64_t length);
+  void copyByElements(Values position, Value row, Value column, Value begin,
+                      Value end);
 
   Emitter &b;
   Value memory, tile;
-  Emitter::Values origin;
+  Values origin;
   ArrayRef<int64_t> box;
   bool isLoad;
   Type element;
@@ -61,7 +61,7 @@ void BoxCopy::emit() {
 }
 
 /// Loops over the first dimension of the box that `position` lacks.
-void BoxCopy::copyLines(Emitter::Values position, Value line, Value isInside) {
+void BoxCopy::copyLines(Values position, Value line, Value isInside) {
   auto dim = static_cast<int64_t>(position.size());
   if (position.size() + 1 == box.size())
     return copyLine(position, line, isInside);
@@ -75,7 +75,7 @@ void BoxCopy::copyLines(Emitter::Values position, Value line, Value isInside) {
   });
 }
 
-void BoxCopy::copyLine(Emitter::Values position, Value line, Value isInside) {
+void BoxCopy::copyLine(Values position, Value line, Value isInside) {
   int64_t length = box.back();
   Value zero = b.index(0);
   bool isMatrix = getTileType(tile).getRank() == 2;
@@ -127,7 +127,7 @@ void BoxCopy::copyLine(Emitter::Values position, Value line, Value isInside) {
   copyCarefully();
 }
 
-void BoxCopy::copyByVectors(Emitter::Values position, Value row, Value column,
+void BoxCopy::copyByVectors(Values position, Value row, Value column,
                             int64_t length) {
   int64_t width = b.getWidth(0);
   b.forSpans(length, 8 * width, [&](Value start, int64_t span) {
@@ -149,7 +149,7 @@ void BoxCopy::copyByVectors(Emitter::Values position, Value row, Value column,
   });
 }
 
-void BoxCopy::copyByElements(Emitter::Values position, Value row, Value column,
+void BoxCopy::copyByElements(Values position, Value row, Value column,
                              Value begin, Value end) {
   auto loop = scf::ForOp::create(b, begin, end, b.index(1));
   OpBuilder::InsertionGuard guard(b);
@@ -178,6 +178,34 @@ void tile::emitStore(Emitter &b, StoreOp op) {
       .emit();
 }
 
+void tile::emitPrefetch(Emitter &b, LoadOp op, Value part, int64_t parts) {
+  ArrayRef<int64_t> box = op.getBox();
+  Values origin = toIndices(b, op.getIndices());
+  ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getScheduleAttr();
+  size_t along = box.size() - 2;
+  origin[along] =
+      b.add(origin[along],
+            schedule && schedule.getReverse() ? -box[along] : box[along]);
+
+  auto lines =
+      static_cast<int64_t>(llvm::divideCeil(Extent(op.getType()).rows, parts));
+  int64_t step =
+      Emitter::getElementsPerCacheLine(op.getType().getElementType());
+  b.forSpans(lines, 1, [&](Value offset, int64_t) {
+    Expr line(b, b.add(b.multiply(part, lines), offset));
+    Values position = origin;
+    for (size_t dim : llvm::reverse(llvm::seq(along + 1))) {
+      position[dim] = b.add(origin[dim], line % box[dim]);
+      line = line / box[dim];
+    }
+    for (int64_t column = 0; column < box.back(); column += step) {
+      position.back() = b.add(origin.back(), column);
+      memref::PrefetchOp::create(b, op.getBuffer(), position, /*isWrite=*/false,
+                                 /*localityHint=*/2, /*isDataCache=*/true);
+    }
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Shared sums
 //===----------------------------------------------------------------------===//
@@ -199,7 +227,7 @@ static void
 forVectorsOfSum(Emitter &b, Value tile, Value sums, ValueRange indices,
                 function_ref<void(Value, ValueRange, Value, Value)> body) {
   b.forVectors(Extent(tile), [&](Value row, Value column, int64_t width) {
-    Emitter::Values position = indices;
+    Values position = indices;
     position.append({row, column});
     body(vector::LoadOp::create(b, VectorType::get(width, b.getF32Type()), sums,
                                 position),
@@ -215,7 +243,7 @@ void tile::emitCollect(Emitter &b, CollectOp op) {
 }
 
 void tile::emitAccumulate(Emitter &b, AccumulateOp op, Value locks) {
-  Emitter::Values indices = toIndices(b, op.getIndices());
+  Values indices = toIndices(b, op.getIndices());
   Value number = b.index(0);
   for (auto [dim, index] : llvm::enumerate(indices))
     number =

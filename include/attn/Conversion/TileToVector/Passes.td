@@ -63,11 +63,9 @@ def ConvertTileToVectorPass : ProgramPass<"convert-tile-to-vector"> {
 def ExpandMathPass : ProgramPass<"tile-expand-math"> {
   let summary = "Expands the ops for which LLVM would call a library";
   let options = [
-    Option<"avx512", "avx512", "bool", "false", "The CPU has AVX-512">,
     Option<"bf16Dot", "bf16-dot", "bool", "false",
            "The CPU has AVX-512's bf16 instructions">
   ];
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 
 def MakeHostEntriesPass : ProgramPass<"tile-make-host-entries"> {
