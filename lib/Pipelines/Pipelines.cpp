@@ -5,6 +5,7 @@
 #include "Backends.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Conversion/TileToRuntime/Passes.h"
+#include "attn/Conversion/TileToSimulator/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
@@ -34,6 +35,15 @@ void mlir::attn::buildAttnPipeline(OpPassManager &pm, const Target &target) {
   buildAlgorithmPipeline(pm, target);
   buildKernelPipeline(pm, target);
   pm.addPass(tile::createConvertTileToRuntimePass());
+}
+
+void mlir::attn::buildSimulationPipeline(OpPassManager &pm,
+                                         const Target &target) {
+  buildAlgorithmPipeline(pm, target);
+  OpPassManager &program = pm.nest<tile::ProgramOp>();
+  if (target.backend != Backend::Host)
+    buildSchedulePipeline(program, target);
+  program.addPass(tile::createConvertTileToSimulatorPass());
 }
 
 namespace {
@@ -84,4 +94,7 @@ void mlir::attn::registerCommonPipelines() {
   registerPipeline("attn-kernel-pipeline",
                    "Lowers the kernels of tile programs to the LLVM dialect",
                    buildKernelPipeline);
+  registerPipeline("attn-simulation-pipeline",
+                   "Makes CPU programs that follow a GPU's schedule",
+                   buildSimulationPipeline);
 }

@@ -19,9 +19,12 @@ struct Row {
 
 // clang-format off
 static constexpr Row kRows[] = {
-  {"cpu", "forward", 256, "rows = 64, columns = 64"},
-  {"cpu", "backward", 256, "rows = 64, columns = 64"},
-  {"cpu", "backward_q", 256, "rows = 64, columns = 64"},
+  {"cpu", "forward", 256, "rows = 64, columns = 32", /*onlyRagged=*/true},
+  {"cpu", "forward", 256, "rows = 128, columns = 64"},
+  {"cpu", "backward", 256, "rows = 64, columns = 32", /*onlyRagged=*/true},
+  {"cpu", "backward", 256, "rows = 128, columns = 64"},
+  {"cpu", "backward_q", 256, "rows = 64, columns = 32", /*onlyRagged=*/true},
+  {"cpu", "backward_q", 256, "rows = 128, columns = 64"},
   {"cpu", "prepare", 256, "rows = 64, columns = 64"},
 
   {"sm_90a", "forward", 64,

@@ -45,6 +45,9 @@ struct Options {
   cl::opt<bool> check{"check",
                       cl::desc("Compare with the reference; fail on a miss"),
                       cl::cat(category)};
+  cl::opt<bool> simulate{"simulate",
+                         cl::desc("Run a GPU target's schedule on the CPU"),
+                         cl::cat(category)};
 };
 
 /// A function to run, with the names of its arguments and results.
@@ -241,7 +244,8 @@ static LogicalResult run(Subject &subject, const Target &target,
       prepareInputs(subject, inputFiles, options.seed);
   if (failed(inputs))
     return failure();
-  outs() << "@" << subject.function.getName() << " on " << target.name << "\n";
+  outs() << "@" << subject.function.getName() << " on " << target.name
+         << (options.simulate ? ", simulated\n" : "\n");
   for (auto [name, input] : llvm::zip_equal(subject.argumentNames, *inputs))
     outs() << "  " << name << ": " << input.getType() << " from "
            << (inputFiles.contains(name) ? inputFiles.at(name) : "the seed")
@@ -249,8 +253,11 @@ static LogicalResult run(Subject &subject, const Target &target,
   outs().flush();
 
   FailureOr<std::vector<Array>> results =
-      execute(subject.function, *inputs,
-              [&](OpPassManager &pm) { buildAttnPipeline(pm, target); });
+      execute(subject.function, *inputs, [&](OpPassManager &pm) {
+        if (options.simulate)
+          buildSimulationPipeline(pm, target);
+        buildAttnPipeline(pm, options.simulate ? *lookupTarget("cpu") : target);
+      });
   if (failed(results))
     return failure();
   for (auto [name, result] : llvm::zip_equal(subject.resultNames, *results)) {
@@ -273,6 +280,8 @@ static LogicalResult runFile(const Options &options) {
                                                    : options.target.getValue());
   if (failed(target))
     return failure();
+  if (options.simulate && (*target)->backend == Backend::Host)
+    return reportError("--simulate needs a GPU's --target, such as sm_90a");
   auto subjects = findSubjects(source, options.function);
   if (failed(subjects))
     return failure();

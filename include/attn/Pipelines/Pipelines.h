@@ -24,6 +24,10 @@ void buildAlgorithmPipeline(OpPassManager &pm, const Target &target);
 /// Lowers the kernels of each `tile.program` to the LLVM dialect.
 void buildKernelPipeline(OpPassManager &pm, const Target &target);
 
+/// Makes a `tile.program` of each attention op, scheduled for `target` but with
+/// the CPU as its target, where its roles run as threads. Private.
+void buildSimulationPipeline(OpPassManager &pm, const Target &target);
+
 } // namespace mlir::attn
 
 #endif // ATTN_PIPELINES_PIPELINES_H
