@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <tuple>
 
 using namespace mlir::attn::runtime;
@@ -66,7 +65,7 @@ static bool read(std::string_view &in, T &value) {
   if constexpr (Number<T>) {
     if (in.size() < sizeof(value))
       return false;
-    std::memcpy(&value, in.data(), sizeof(value));
+    in.copy(reinterpret_cast<char *>(&value), sizeof(value));
     in.remove_prefix(sizeof(value));
     return true;
   } else if constexpr (requires { value.size(); }) {
