@@ -79,7 +79,8 @@ def differentiate(function, operands, wanted="qkv", dout=None, dlse=None):
     out, lse = function(*leaves.values())
     results = {"out": out.detach(), "lse": lse.detach()}
     if wanted:
-        seeds = [(r, g.to(r.dtype)) for r, g in ((out, dout), (lse, dlse)) if g is not None]
+        pairs = (out, dout), (lse, dlse)
+        seeds = [(r, g.to(r.dtype)) for r, g in pairs if g is not None and r.requires_grad]
         outputs, grads = zip(*seeds, strict=True)
         gradients = torch.autograd.grad(
             outputs, [leaves[n] for n in wanted], grads, materialize_grads=True
