@@ -17,8 +17,6 @@ FLOAT_TYPES = {
 INTEGER_TYPES = {
     f"{sign}int{bits}": f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-# Kernels read signed indices, so these are widened first.
-SIGNED_SUPERSETS = {"uint8": "int32", "uint16": "int32", "uint32": "int64"}
 
 # A larger factor would multiply the variants of a kernel for little gain.
 _LARGEST_GROUP = 8

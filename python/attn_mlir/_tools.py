@@ -4,6 +4,7 @@ import importlib.util
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,3 +44,19 @@ def attn_compile() -> int:
 
 def attn_run() -> int:
     return _launch("attn-run")
+
+
+def transform(source: str, flag: str) -> str:
+    """Runs `attn-opt`, in a process of its own since a tool may run only once in each."""
+    launcher = "import sys; from attn_mlir._tools import attn_opt; sys.exit(attn_opt())"
+    run = subprocess.run(
+        [sys.executable, "-c", launcher, flag],
+        input=source,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if run.returncode:
+        raise ValueError(run.stderr.strip())
+    return run.stdout

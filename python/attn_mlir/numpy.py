@@ -27,11 +27,6 @@ def _addressable(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(array.dtype.name)
 
 
-def _signed(ids: NDArray[Any]) -> NDArray[Any]:
-    wider = _ir.SIGNED_SUPERSETS.get(ids.dtype.name)
-    return ids.astype(wider) if wider else ids
-
-
 def _describe(array: NDArray[Any]) -> _capi.Buffer:
     strides = [stride // array.itemsize for stride in array.strides]
     return array.ctypes.data, _capi.TYPE_CODES[array.dtype.name], array.shape, strides
@@ -69,7 +64,7 @@ def attention(
         _NUMPY, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
     )
     given = {"segment_ids": segment_ids, "kv_segment_ids": kv_segment_ids}
-    ids = {name: _signed(array) for name, array in given.items() if array is not None}
+    ids = {name: array for name, array in given.items() if array is not None}
     id_types = tuple(array.dtype.name for array in ids.values())
     variant = _ir.Variant(q.dtype.name, *_ir.static_sizes(q.shape, v.shape), options, id_types)
     program = _kernels.get_program(variant, _capi.CPU)

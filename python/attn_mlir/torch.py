@@ -13,7 +13,6 @@ __all__ = ["attention", "segment_ids_from_positions", "varlen_attention"]
 
 _FLOATS = tuple(t for t, name in _torch_ops.DTYPE_NAMES.items() if name in _ir.FLOAT_TYPES)
 _INTEGERS = tuple(t for t, name in _torch_ops.DTYPE_NAMES.items() if name in _ir.INTEGER_TYPES)
-_WIDER = {getattr(torch, a): getattr(torch, b) for a, b in _ir.SIGNED_SUPERSETS.items()}
 _TORCH = _arguments.Framework(
     array_type=Tensor,
     array_name="torch.Tensor",
@@ -33,12 +32,6 @@ def _autocast(tensor: Tensor) -> Tensor:
         if torch.is_autocast_enabled(device):
             return tensor.to(torch.get_autocast_dtype(device))
     return tensor
-
-
-def _signed(indices: Tensor | None) -> Tensor | None:
-    if indices is not None and indices.dtype in _WIDER:
-        return indices.to(_WIDER[indices.dtype])
-    return indices
 
 
 def attention(
@@ -92,7 +85,7 @@ def attention(
         _TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
     )
     out, lse = _torch_ops.forward(
-        q, k, v, _signed(segment_ids), _signed(kv_segment_ids), None, None, *options, deterministic
+        q, k, v, segment_ids, kv_segment_ids, None, None, *options, deterministic
     )
     return (out, lse) if return_lse else out
 
@@ -126,9 +119,8 @@ def varlen_attention(
     options = _arguments.check_options(causal, window, corner, scale)
     if corner is None and _arguments.has_diagonal(options) and kv_cu_seqlens is not None:
         raise _arguments.missing_corner("kv_cu_seqlens")
-    offsets = _signed(cu_seqlens), _signed(kv_cu_seqlens)
     out, lse = _torch_ops.forward(
-        q[None], k[None], v[None], None, None, *offsets, *options, deterministic
+        q[None], k[None], v[None], None, None, cu_seqlens, kv_cu_seqlens, *options, deterministic
     )
     return (out.squeeze(0), lse.squeeze(0)) if return_lse else out.squeeze(0)
 

@@ -1,9 +1,12 @@
 import pytest
 import torch
 
+from attn_mlir import _capi, _tools
+
 
 def pytest_addoption(parser):
     parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="where kernels run")
+    parser.addoption("--simulate", metavar="TARGET", help="run this GPU's schedules on the CPU")
 
 
 def pytest_configure(config):
@@ -27,6 +30,20 @@ def _own_kernel_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ATTN_MLIR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("ATTN_MLIR_CACHE_MIB", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _simulation(request):
+    gpu, compile_source = request.config.getoption("simulate"), _capi.compile_source
+
+    def compile_simulated(source, target, *kind):
+        if gpu and target == "cpu" and "f16" in source:
+            source = _tools.transform(source, f"--attn-simulation-pipeline=target={gpu}")
+        return compile_source(source, target, *kind)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_capi, "compile_source", compile_simulated)
         yield
 
 

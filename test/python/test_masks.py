@@ -53,7 +53,9 @@ def test_wide_ids_are_not_truncated(device):
     check(draw(device, 1, 145), segment_ids=ids_of(device, runs, dtype=torch.int64))
 
 
-@pytest.mark.parametrize(("dtype", "last"), [(torch.uint8, 255), (torch.int16, -1)])
+@pytest.mark.parametrize(
+    ("dtype", "last"), [(torch.uint8, 255), (torch.uint32, 2**32 - 1), (torch.int16, -1)]
+)
 def test_narrow_ids(device, dtype, last):
     ids = ids_of(device, [(0, 30), (127, 40), (last, 25)], dtype=dtype)
     check(draw(device, 1, 95), wanted="", segment_ids=ids)

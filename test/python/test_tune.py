@@ -1,6 +1,7 @@
 """The tuner's screening, and how its results reach later calls. No test depends on a time."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -68,13 +69,17 @@ def test_every_kernel_of_the_backward_is_searched():
 
 def test_candidates_that_cannot_work_on_hopper_are_dropped():
     schedules = _space.defaults(HOPPER_VARIANT, "sm_90a")
+    spill = _screen.spilled_bytes(_screen.assembler_log(HOPPER_VARIANT, "sm_90a", ""))
 
     def screen(**fields):
         changed = {"forward": schedules["forward"] | fields}
-        return _screen.screen(HOPPER_VARIANT, "sm_90a", _space.spell(changed))
+        return _screen.screen(HOPPER_VARIANT, "sm_90a", spill, _space.spell(changed))
 
     assert isinstance(screen(), bytes)
     assert "shared" in screen(stages="8")
+    assert re.search(
+        "spills|registers", screen(rows="256", groups="4", columns="128", store_panels="0")
+    )
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,10 @@ class _Search:
         """The current schedules, and those nearby that compile cleanly to other code."""
         nearby = dict(_space.neighbors(current, self.target))
         print(f"  compiling {len(nearby)} candidates", flush=True)
+        # Where even the default spills, a step that spills no more is still worth a try.
+        log = _screen.assembler_log(self.variant, self.target, _space.spell(current))
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            screen = partial(_screen.screen, self.variant, self.target)
+            screen = partial(_screen.screen, self.variant, self.target, _screen.spilled_bytes(log))
             outcomes = list(pool.map(screen, map(_space.spell, nearby.values())))
         kept = {_CURRENT: current}
         seen = {_kernels.compile_kernel(self.variant, self.target, _space.spell(current))}

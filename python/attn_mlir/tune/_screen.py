@@ -14,32 +14,35 @@ def require_ptxas() -> str:
     raise ValueError("the tuner needs ptxas: put it on PATH, or install nvidia-cuda-nvcc")
 
 
-def objection_in(log: str) -> str | None:
+def spilled_bytes(log: str) -> int:
+    return sum(int(size) for size in re.findall(r"(\d+) bytes spill stores", log))
+
+
+def objection_in(log: str, tolerated_spill: int = 0) -> str | None:
     """What, in the output of `ptxas -v`, shows that a kernel will be slow."""
-    spilled = sum(int(size) for size in re.findall(r"(\d+) bytes spill stores", log))
-    if spilled:
-        return f"spills {spilled} bytes"
+    if spilled_bytes(log) > tolerated_spill:
+        return f"spills {spilled_bytes(log)} bytes"
     note = re.search(r"\(C75\d\d\).*", log)
     return note.group() if note else None
 
 
-def _assemble(ptx: bytes, target: str) -> None:
+def assembler_log(variant: _ir.Variant, target: str, schedules: str) -> str:
+    if target == "cpu":
+        return ""
+    ptx = _capi.compile_source(_ir.build_module(variant, schedules), target, _capi.Output.ASM)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.ptx").write_bytes(ptx)
         command = [require_ptxas(), "-v", f"-arch={target}", "kernel.ptx"]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if run.returncode:
         raise ValueError(run.stderr)
-    if objection := objection_in(run.stdout + run.stderr):
-        raise ValueError(objection)
+    return run.stdout + run.stderr
 
 
-def screen(variant: _ir.Variant, target: str, schedules: str) -> bytes | str:
+def screen(variant: _ir.Variant, target: str, tolerated_spill: int, schedules: str) -> bytes | str:
     """The compiled kernel, now in the cache, or else why it is not worth running."""
     try:
-        if target != "cpu":
-            source = _ir.build_module(variant, schedules)
-            _assemble(_capi.compile_source(source, target, _capi.Output.ASM), target)
-        return _kernels.compile_kernel(variant, target, schedules)
+        objection = objection_in(assembler_log(variant, target, schedules), tolerated_spill)
+        return objection or _kernels.compile_kernel(variant, target, schedules)
     except ValueError as error:
         return str(error).strip().partition("\n")[0]

@@ -1,12 +1,9 @@
 """The schedules that the tuner starts from, and the steps that it may take."""
 
-import os
 import re
-import subprocess
-import sys
 from collections.abc import Iterator
 
-from attn_mlir import _ir
+from attn_mlir import _ir, _tools
 
 Schedules = dict[str, dict[str, str]]
 """Each kernel's fields, as `#tile.schedule` spells them."""
@@ -39,18 +36,10 @@ _TUNABLE = ("forward", "backward", "backward_q", "prepare")
 
 def defaults(variant: _ir.Variant, target: str) -> Schedules:
     """Reads the compiler's choices from the IR that it makes."""
-    launcher = "import sys; from attn_mlir._tools import attn_opt; sys.exit(attn_opt())"
-    converted = subprocess.run(
-        [sys.executable, "-c", launcher, f"--convert-attn-to-tile=target={target}"],
-        input=_ir.build_module(variant),
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        capture_output=True,
-        text=True,
-        check=False,
+    converted = _tools.transform(
+        _ir.build_module(variant), f"--convert-attn-to-tile=target={target}"
     )
-    if converted.returncode:
-        raise ValueError(converted.stderr.strip())
-    launches = re.findall(r'tile\.launch "(\w+)" items \S+ schedule \S*<(.*?)>', converted.stdout)
+    launches = re.findall(r'tile\.launch "(\w+)" items \S+ schedule \S*<(.*?)>', converted)
     return {
         kernel: dict(re.findall(r"(\w+) = (\w+)", fields))
         for kernel, fields in launches
