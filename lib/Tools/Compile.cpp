@@ -50,6 +50,7 @@ static LogicalResult compileFile(const Options &options) {
 
 int mlir::attn::compileMain(int argc, char **argv) {
   Options options;
+  cl::SetVersionPrinter(printVersion);
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Compiles the attention ops of an MLIR file\n");

@@ -9,17 +9,21 @@
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
 #include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -141,6 +145,16 @@ StringRef EntryBuilder::build(StringRef callee, ArrayRef<Array> inputs,
   return entry.getName();
 }
 
+/// `linalg.softmax` and its like have no loops of their own.
+static void decomposeAggregates(ModuleOp module) {
+  module.walk([](linalg::AggregatedOpInterface op) {
+    IRRewriter rewriter(op);
+    FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+    if (succeeded(results))
+      rewriter.replaceOp(op, *results);
+  });
+}
+
 static void addBufferization(OpPassManager &pm) {
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
@@ -166,6 +180,7 @@ static void addLoweringToLLVM(OpPassManager &pm) {
   pm.addPass(arith::createArithExpandOpsPass());
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createConvertMathToLLVMPass());
+  pm.addPass(createConvertMathToLibmPass());
   pm.addPass(createFinalizeMemRefToLLVMConversionPass());
   pm.addPass(createConvertFuncToLLVMPass());
   pm.addPass(createArithToLLVMConversionPass());
@@ -177,6 +192,7 @@ static void addLoweringToLLVM(OpPassManager &pm) {
 static LogicalResult
 lowerToLLVM(ModuleOp module,
             function_ref<void(OpPassManager &)> lowerAttention) {
+  decomposeAggregates(module);
   PassManager toBuffers(module.getContext());
   toBuffers.addPass(createSymbolDCEPass());
   // Inputs of the wrong sizes must not send the user's ops out of bounds.
@@ -188,16 +204,25 @@ lowerToLLVM(ModuleOp module,
   expandCopies(module);
   PassManager toLLVM(module.getContext());
   addLoweringToLLVM(toLLVM);
-  return toLLVM.run(module);
+  if (failed(toLLVM.run(module)))
+    return failure();
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (isa_and_present<BuiltinDialect, LLVM::LLVMDialect>(op->getDialect()))
+      return WalkResult::advance();
+    return op->emitOpError("is not an op that attn-run can execute");
+  });
+  return failure(result.wasInterrupted());
 }
 
 FailureOr<std::vector<Array>>
 mlir::attn::execute(func::FuncOp function, ArrayRef<Array> inputs,
                     function_ref<void(OpPassManager &)> lowerAttention) {
   OwningOpRef<ModuleOp> module = function->getParentOfType<ModuleOp>().clone();
+  module.get()->setLoc(function.getLoc());
   function.getContext()
       ->loadDialect<arith::ArithDialect, bufferization::BufferizationDialect,
-                    memref::MemRefDialect, tensor::TensorDialect>();
+                    math::MathDialect, memref::MemRefDialect,
+                    tensor::TensorDialect>();
   Results results{function.getResultTypes()};
   EntryBuilder builder(*module, function.getLoc());
   StringRef entry = builder.build(function.getName(), inputs, results);

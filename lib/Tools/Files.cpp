@@ -2,9 +2,11 @@
 
 #include "Files.h"
 
+#include "attn-c/Runtime.h"
 #include "attn/Pipelines/Registration.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"
@@ -12,6 +14,11 @@
 using namespace mlir;
 using namespace mlir::attn;
 namespace fs = llvm::sys::fs;
+
+void mlir::attn::printVersion(raw_ostream &stream) {
+  stream << "attn-mlir " << attnGetVersion()
+         << " (LLVM " LLVM_VERSION_STRING ")\n";
+}
 
 LogicalResult mlir::attn::reportError(const Twine &message) {
   llvm::WithColor::error() << message << "\n";

@@ -11,6 +11,8 @@
 
 namespace mlir::attn {
 
+void printVersion(raw_ostream &stream);
+
 /// Prints an error that has no place in the IR.
 LogicalResult reportError(const Twine &message);
 LogicalResult reportError(llvm::Error error);

@@ -2,7 +2,6 @@
 
 #include "Jit.h"
 
-#include "Files.h"
 #include "attn-c/Runtime.h"
 #include "attn/Target/Emission.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -17,19 +16,32 @@ using namespace mlir;
 using namespace mlir::attn;
 namespace orc = llvm::orc;
 
-[[noreturn]] static void exitWithFailure() {
+/// Where failures of the running code are reported.
+static LocationAttr runningLoc;
+
+/// Compiled code has no way to return a failure.
+[[noreturn]] static void exitWithError(const Twine &message) {
   llvm::outs().flush();
+  emitError(runningLoc, message);
   std::_Exit(EXIT_FAILURE);
 }
 
-/// A failed `cf.assert` calls `puts` and then `abort`.
-static void printAssertion(const char *message) { (void)reportError(message); }
+static void checkStatus(AttnStatus status) {
+  if (status != ATTN_OK)
+    exitWithError(attnGetLastError());
+}
+
+/// A failed `cf.assert` gives its message to `puts`.
+static void failAssertion(const char *message) {
+  StringRef text = message;
+  text.consume_front("ERROR: ");
+  exitWithError(text);
+}
 
 static void *allocateOrExit(size_t size) {
   if (void *memory = std::malloc(size ? size : 1))
     return memory;
-  (void)reportError("no memory for a tensor of " + Twine(size) + " bytes");
-  exitWithFailure();
+  exitWithError("no memory for a tensor of " + Twine(size) + " bytes");
 }
 
 // LLVM calls these for 16-bit floats, and not every system's libgcc has them.
@@ -60,10 +72,9 @@ static orc::SymbolMap getSymbols(orc::LLJIT &jit,
   for (const ExternalSymbol &symbol : externals)
     add(symbol.name, symbol.address);
   add("attnRunEmbedded", &attnRunEmbedded);
-  add("attnExitOnError", &attnExitOnError);
+  add("attnExitOnError", &checkStatus);
   add("malloc", &allocateOrExit);
-  add("puts", &printAssertion);
-  add("abort", &exitWithFailure);
+  add("puts", &failAssertion);
   add("__extendhfsf2", &extendHalf);
   add("__truncsfhf2", &truncateFloat<float, APFloat::S_IEEEhalf>);
   add("__truncdfhf2", &truncateFloat<double, APFloat::S_IEEEhalf>);
@@ -104,6 +115,7 @@ LogicalResult mlir::attn::runWithJit(ModuleOp module, StringRef entry,
       compileWithLLVM(module, *machine, /*assembly=*/false);
   if (failed(object))
     return failure();
+  runningLoc = module.getLoc();
   if (llvm::Error error = loadAndCall(*object, entry, externals))
     return emitError(module.getLoc(), toString(std::move(error)));
   return success();

@@ -14,7 +14,8 @@ struct ExternalSymbol {
 
 /// Compiles `module`, which is in the LLVM dialect, and calls its function
 /// `void entry()`. The code may use `externals`, the runtime and the C library.
-/// If it fails an assertion or runs out of memory, the process exits with 1.
+/// If it fails as it runs, that is reported at the module's location, and the
+/// process exits with status 1.
 LogicalResult runWithJit(ModuleOp module, StringRef entry,
                          ArrayRef<ExternalSymbol> externals);
 

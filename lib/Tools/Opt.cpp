@@ -4,6 +4,7 @@
 #include "attn/Pipelines/Registration.h"
 #include "attn/Tools/Tools.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -30,6 +31,7 @@ int mlir::attn::optMain(int argc, char **argv) {
   DialectRegistry registry;
   registerDialects(registry);
   registerPasses();
+  llvm::cl::SetVersionPrinter(printVersion);
   auto [input, output] =
       registerAndParseCLIOptions(argc, argv, "Runs passes on MLIR\n", registry);
   return asMainReturnCode(optimize(input, output, registry));

@@ -28,6 +28,8 @@ struct Options {
   cl::OptionCategory category{"Options"};
   cl::opt<std::string> source{cl::Positional, cl::Required, cl::desc("FILE"),
                               cl::cat(category)};
+  /// Lets one `--input` take several.
+  cl::list<std::string> moreInputs{cl::Positional, cl::cat(category)};
   cl::opt<std::string> target{
       "target", cl::desc("Where to run (default: the GPU, or else the CPU)"),
       cl::value_desc("name"), cl::cat(category)};
@@ -302,8 +304,11 @@ static LogicalResult runFile(const Options &options) {
 
 int mlir::attn::runMain(int argc, char **argv) {
   Options options;
+  cl::SetVersionPrinter(printVersion);
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Runs the functions of an MLIR file\n");
+  for (const std::string &input : options.moreInputs)
+    options.inputs.addValue(input);
   return failed(runFile(options)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

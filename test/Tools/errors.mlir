@@ -21,7 +21,7 @@
 // NAME: error: --input y=y.npy: the names are x
 
 // RUN: not attn-run lengths.mlir --target=cpu 2>&1 | FileCheck %s --check-prefix=CORNER
-// CORNER: q has length 3 and k has 4, so a causal or window mask needs a corner: top_left or bottom_right
+// CORNER: lengths.mlir:2:1: error: {{.*}}q has length 3 and k has 4, so a causal or window mask needs a corner: top_left or bottom_right
 
 // RUN: not attn-run bounds.mlir 2>&1 | FileCheck %s --check-prefix=BOUNDS
 // BOUNDS: out-of-bounds access

@@ -111,10 +111,10 @@ def test_example_matches_pytorch(device):
     q, k, v = reference.draw("cpu", 1, 150, heads=4, kv_heads=2, dim=128)
     dout = torch.randn_like(q)
     ids = reference.ids_of("cpu", [(3, 100), (0, 41), (-1, 9)], dtype=torch.int64)
-    arguments = ["--check"] + (["--target=cpu"] if device.type == "cpu" else [])
+    arguments = ["--check", *(["--target=cpu"] if device.type == "cpu" else []), "--input"]
     for name, tensor in {"q": q, "k": k, "v": v, "dout": dout, "segment_ids": ids}.items():
         np.save(name, (tensor.double() if tensor.is_floating_point() else tensor).numpy())
-        arguments.append(f"--input={name}={name}.npy")
+        arguments.append(f"{name}={name}.npy")
     names = "out", "dq", "dk", "dv"
     result = run("run", EXAMPLE, *arguments, *(f"--output={name}={name}.npy" for name in names))
     assert result.returncode == 0, result.stderr
