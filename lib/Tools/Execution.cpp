@@ -196,7 +196,8 @@ lowerToLLVM(ModuleOp module,
   PassManager toBuffers(module.getContext());
   toBuffers.addPass(createSymbolDCEPass());
   // Inputs of the wrong sizes must not send the user's ops out of bounds.
-  toBuffers.addPass(createGenerateRuntimeVerificationPass());
+  toBuffers.addNestedPass<func::FuncOp>(
+      createGenerateRuntimeVerificationPass());
   lowerAttention(toBuffers);
   addBufferization(toBuffers);
   if (failed(toBuffers.run(module)))
