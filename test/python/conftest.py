@@ -1,20 +1,12 @@
 import pytest
 import torch
 
-<<<<<<< Updated upstream
 from attn_mlir import _capi, _tools
-=======
-import simulation
->>>>>>> Stashed changes
 
 
 def pytest_addoption(parser):
     parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="where kernels run")
-<<<<<<< Updated upstream
     parser.addoption("--simulate", metavar="TARGET", help="run this GPU's schedules on the CPU")
-=======
-    parser.addoption("--simulate", metavar="TARGET", help="run a GPU's schedules on the CPU")
->>>>>>> Stashed changes
 
 
 def pytest_configure(config):
@@ -53,12 +45,6 @@ def _simulation(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_capi, "compile_source", compile_simulated)
         yield
-
-
-@pytest.fixture(autouse=True)
-def _simulate_if_asked(request, monkeypatch):
-    if target := request.config.getoption("simulate"):
-        simulation.enable(monkeypatch, target)
 
 
 @pytest.fixture(autouse=True)
