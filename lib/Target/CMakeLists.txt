@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  Ampere.cpp
   HostCPU.cpp
   NVPTX.cpp
   Schedules.cpp

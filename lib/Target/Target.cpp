@@ -2,6 +2,7 @@
 
 #include "attn/Target/Target.h"
 
+#include "attn/Target/Instructions.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -21,7 +22,10 @@ static constexpr Target kTargets[] = {
      .warpsPerGroup = 4,
      .rowsPerGroup = 64,
      .sharedBytes = int64_t{227} * 1024,
-     .registersPerBlock = 65536},
+     .registersPerBlock = 65536,
+     .atomicWidth = 4,
+     .isAsynchronous = true,
+     .getWarpInstructions = getAmpereInstructions},
 };
 
 ArrayRef<Target> mlir::attn::getTargets() { return kTargets; }

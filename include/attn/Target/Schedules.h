@@ -15,6 +15,8 @@ struct KernelTraits {
   int64_t depth;
   /// Whether items' ranges come from data, and so may well be short.
   bool ragged;
+  /// The width of its operands' elements.
+  int64_t bits = 16;
 };
 
 /// Null if the target has no schedule for such a kernel.

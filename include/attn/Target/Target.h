@@ -12,6 +12,8 @@
 
 namespace mlir::attn {
 
+struct WarpInstructions;
+
 /// The family of conversions and emitters that serves a target.
 enum class Backend : uint8_t { Host, NVGPU };
 
@@ -37,6 +39,12 @@ struct Target {
   int64_t rowsPerGroup = 0;
   int64_t sharedBytes = 0;
   int64_t registersPerBlock = 0;
+  /// Floats in one `tile.atomic_add`.
+  int64_t atomicWidth = 1;
+  /// Whether products and a copy engine work while the warps go on. If not,
+  /// every schedule is synchronous.
+  bool isAsynchronous = false;
+  const WarpInstructions &(*getWarpInstructions)() = nullptr;
 
   int64_t getThreadsPerGroup() const { return lanesPerWarp * warpsPerGroup; }
 };

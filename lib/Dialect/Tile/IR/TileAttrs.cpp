@@ -25,10 +25,10 @@ void TileDialect::registerAttributes() {
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t rows, int64_t columns,
                                    int64_t depthMultiple, bool, int64_t setKib,
-                                   int64_t groups, int64_t stages,
-                                   int64_t exchangeStages, int64_t prefetched,
-                                   int64_t inRegisters, int64_t rotate, bool,
-                                   int64_t storePanels) {
+                                   bool synchronous, int64_t groups,
+                                   int64_t stages, int64_t exchangeStages,
+                                   int64_t prefetched, int64_t inRegisters,
+                                   int64_t rotate, bool, int64_t storePanels) {
   struct Field {
     StringRef name;
     int64_t value, least, most, multiple = 1;
@@ -37,8 +37,9 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
        {Field{"rows", rows, 16, 2048, 16},
         Field{"columns", columns, 16, 2048, 16},
         Field{"depth_multiple", depthMultiple, 8, 256, 8},
-        Field{"set_kib", setKib, 1, 1 << 30}, Field{"groups", groups, 1, 4},
-        Field{"stages", stages, 1, 8},
+        Field{"set_kib", setKib, 1, 1 << 30},
+        Field{"groups", groups, 1, synchronous ? 16 : 4},
+        Field{"stages", stages, 1, synchronous ? 2 : 8},
         Field{"exchange_stages", exchangeStages, 1, 8},
         Field{"rotate", rotate, 0, 8}, Field{"prefetched", prefetched, 0, 8},
         Field{"in_registers", inRegisters, 0, 8},

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,6 +18,8 @@ using namespace mlir::attn::tile;
 
 #define GET_TYPEDEF_CLASSES
 #include "attn/Dialect/Tile/IR/TileTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "attn/Dialect/Tile/IR/WarpOps.cpp.inc"
 
 void TileDialect::initialize() {
   registerAttributes();
@@ -33,6 +36,9 @@ void TileDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Tile/IR/ScheduleOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "attn/Dialect/Tile/IR/WarpOps.cpp.inc"
       >();
 }
 

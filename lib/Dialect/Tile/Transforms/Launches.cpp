@@ -2,10 +2,25 @@
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 
+#include "attn/Target/Instructions.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::attn;
+
+/// The target as a synchronous schedule uses it. A group is one warp, with the
+/// tallest instruction of which every warp can have its own rows.
+static Target getSynchronousView(Target target, tile::ScheduleAttr schedule) {
+  auto heights = llvm::map_to_vector(target.getWarpInstructions().products,
+                                     std::mem_fn(&MatrixInstruction::getRows));
+  target.isAsynchronous = false;
+  target.warpsPerGroup = 1;
+  target.rowsPerGroup = *llvm::min_element(heights);
+  for (int64_t rows : heights)
+    if (schedule.getRows() % (rows * schedule.getGroups()) == 0)
+      target.rowsPerGroup = std::max(target.rowsPerGroup, rows);
+  return target;
+}
 
 LogicalResult tile::forEachLaunch(
     ProgramOp program,
@@ -14,9 +29,16 @@ LogicalResult tile::forEachLaunch(
   if (!target || target->lanesPerWarp == 0)
     return program.emitOpError("needs a GPU target, but has '")
            << program.getTarget() << "'";
-  for (auto launch : llvm::to_vector(program.getBody()->getOps<LaunchOp>()))
-    if (failed(visit(launch, *target)))
+  for (auto launch : llvm::to_vector(program.getBody()->getOps<LaunchOp>())) {
+    ScheduleAttr schedule = launch.getScheduleAttr();
+    bool synchronous = schedule && schedule.getSynchronous();
+    if (schedule && !synchronous && !target->isAsynchronous)
+      return launch.emitOpError("needs a synchronous schedule on ")
+             << target->name;
+    if (failed(visit(launch, synchronous ? getSynchronousView(*target, schedule)
+                                         : *target)))
       return failure();
+  }
   return success();
 }
 

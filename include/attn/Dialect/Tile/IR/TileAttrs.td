@@ -25,6 +25,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     | `depth_multiple` | Contraction depths are padded to a multiple of this |
     | `reverse` | An item takes its steps from last to first |
     | `set_kib` | Items that stream so much data are handed out together |
+    | `synchronous` | Each warp is a group, and waits for its own products |
     | `groups` | Groups of warps that share an item's tiles |
     | `stages` | Buffers for each streamed operand |
     | `exchange_stages` | Buffers for each tile that the groups exchange |
@@ -40,6 +41,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"16">:$depth_multiple,
     Tile_Switch:$reverse,
     Tile_Count<"8192">:$set_kib,
+    Tile_Switch:$synchronous,
     Tile_Count<"1">:$groups,
     Tile_Count<"2">:$stages,
     Tile_Count<"2">:$exchange_stages,

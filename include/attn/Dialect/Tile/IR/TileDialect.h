@@ -36,5 +36,7 @@ Type getSlotType(Type channel);
 #include "attn/Dialect/Tile/IR/TileOps.h.inc"
 #define GET_OP_CLASSES
 #include "attn/Dialect/Tile/IR/ScheduleOps.h.inc"
+#define GET_OP_CLASSES
+#include "attn/Dialect/Tile/IR/WarpOps.h.inc"
 
 #endif // ATTN_DIALECT_TILE_IR_TILEDIALECT_H

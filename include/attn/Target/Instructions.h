@@ -1,0 +1,49 @@
+//===- Instructions.h - A warp's instructions, as data ----------*- C++ -*-===//
+
+#ifndef ATTN_TARGET_INSTRUCTIONS_H
+#define ATTN_TARGET_INSTRUCTIONS_H
+
+#include "attn/Dialect/Tile/IR/Layout.h"
+
+namespace mlir::attn {
+
+/// A product that one warp computes, with sums in f32. A back end may take
+/// several machine instructions for it.
+struct MatrixInstruction {
+  /// The width of the operands' elements.
+  int64_t bits;
+  /// Rows by columns, rows by depth, and columns by depth.
+  tile::Layout result, lhs, rhs;
+
+  int64_t getRows() const { return result.getShape()[0]; }
+  int64_t getColumns() const { return result.getShape()[1]; }
+  int64_t getDepth() const { return lhs.getShape()[1]; }
+};
+
+/// A load from on-chip memory in which each lane points at a run of elements,
+/// but gets elements of other lanes' runs.
+struct MatrixLoad {
+  int64_t bits;
+  bool transposed;
+  /// Who gets what. Row `l` of this tile is the run that lane `l` points at.
+  tile::Layout runs;
+};
+
+/// What synchronous kernels are made of.
+struct WarpInstructions {
+  /// A product takes the first that fits. Those with as many rows have the same
+  /// result. Where a left operand is an earlier result, an instruction fits
+  /// only if the same lanes hold its depth as hold a result's columns.
+  SmallVector<MatrixInstruction, 0> products;
+  SmallVector<MatrixLoad, 0> loads;
+  /// Whether `tile.copy_run` is available. If not, a fetch goes through
+  /// registers, which serve its channel as one more stage.
+  bool hasAsyncCopies;
+};
+
+/// mma.sync, ldmatrix and cp.async.
+const WarpInstructions &getAmpereInstructions();
+
+} // namespace mlir::attn
+
+#endif // ATTN_TARGET_INSTRUCTIONS_H
