@@ -22,13 +22,12 @@ void TileDialect::registerAttributes() {
 // ScheduleAttr
 //===----------------------------------------------------------------------===//
 
-LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                   int64_t rows, int64_t columns,
-                                   int64_t depthMultiple, bool, int64_t setKib,
-                                   bool synchronous, int64_t groups,
-                                   int64_t stages, int64_t exchangeStages,
-                                   int64_t prefetched, int64_t inRegisters,
-                                   int64_t rotate, bool, int64_t storePanels) {
+LogicalResult ScheduleAttr::verify(
+    function_ref<InFlightDiagnostic()> emitError, int64_t rows, int64_t columns,
+    int64_t depthMultiple, bool, int64_t setKib, bool synchronous,
+    int64_t groups, int64_t stages, int64_t exchangeStages, int64_t prefetched,
+    int64_t inRegisters, int64_t rotate, bool, int64_t storePanels, bool,
+    int64_t lead, int64_t loaderRegisters) {
   struct Field {
     StringRef name;
     int64_t value, least, most, multiple = 1;
@@ -43,7 +42,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         Field{"exchange_stages", exchangeStages, 1, 8},
         Field{"rotate", rotate, 0, 8}, Field{"prefetched", prefetched, 0, 8},
         Field{"in_registers", inRegisters, 0, 8},
-        Field{"store_panels", storePanels, 0, 8}}) {
+        Field{"store_panels", storePanels, 0, 8}, Field{"lead", lead, 0, 8},
+        Field{"loader_registers", loaderRegisters, 24, 128, 8}}) {
     if (field.value < field.least || field.value > field.most)
       return emitError() << "'" << field.name << "' is " << field.value
                          << ", but must lie between " << field.least << " and "
