@@ -1,27 +1,36 @@
-"""Puts the self-contained library into the wheel. `tools/dev wheel` builds it first."""
+"""Builds the self-contained library, and puts it into the wheel."""
 
-import os
 import platform
 import shutil
+import subprocess
 from pathlib import Path
 
 from setuptools import Distribution, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
-LIBRARY = Path(os.environ.get("ATTN_MLIR_LIBRARY", "build/lib/libattn.so"))
+
+def build_library(destination: Path) -> None:
+    try:
+        if not Path("build/build.ninja").exists():
+            subprocess.run(["cmake", "--preset", "default"], check=True)
+        subprocess.run(["cmake", "--build", "build", "--target", "attn"], check=True)
+        subprocess.run(["llvm-strip-22", "build/lib/libattn.so", "-o", destination], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise SystemExit(
+            f"error: cannot build attn-mlir's library: {error}\n"
+            "It needs CMake, Ninja, clang 22 and MLIR 22, which `tools/dev setup` installs."
+        ) from None
 
 
 class BuildWithLibrary(build_py):
     def run(self):
         if self.editable_mode:  # The package then finds the library in the build tree.
             return
-        if not LIBRARY.exists():
-            raise SystemExit(f"error: {LIBRARY} is not built; run `tools/dev wheel`")
         package = Path(self.build_lib, "attn_mlir")
         shutil.rmtree(package, ignore_errors=True)
         super().run()
-        shutil.copy(LIBRARY, package / "libattn.so")
+        build_library(package / "libattn.so")
 
 
 class PlatformWheel(bdist_wheel):
