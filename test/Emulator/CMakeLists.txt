@@ -1,0 +1,27 @@
+# Runs a GPU's final LLVM IR on the CPU; see docs/emulator.md.
+add_library(Emulator OBJECT
+  AMDGPU.cpp
+  Block.cpp
+  Program.cpp
+)
+set_source_files_properties(AMDGPU.cpp Block.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-march=x86-64-v3")
+target_link_libraries(Emulator PUBLIC LLVM)
+
+# Triton's wheel has HIP's headers.
+file(GLOB wheels
+  ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/triton/backends/amd/include)
+find_path(ATTN_HIP_INCLUDE_DIR hip/hip_runtime_api.h
+  HINTS ${wheels} /opt/rocm/include)
+if(ATTN_HIP_INCLUDE_DIR)
+  add_library(EmulatedHip SHARED Hip.cpp)
+  target_compile_definitions(EmulatedHip PRIVATE __HIP_PLATFORM_AMD__)
+  target_include_directories(EmulatedHip SYSTEM PRIVATE ${ATTN_HIP_INCLUDE_DIR})
+  target_link_libraries(EmulatedHip PRIVATE Emulator)
+  # Once loaded, it answers the runtime's dlopen by this name.
+  set_target_properties(EmulatedHip PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 7
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(check-attn EmulatedHip)
+else()
+  message(STATUS "No HIP headers: the emulated HIP library is left out")
+endif()

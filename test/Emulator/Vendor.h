@@ -1,0 +1,67 @@
+//===- Vendor.h - What a family of GPUs adds to LLVM IR ---------*- C++ -*-===//
+
+#ifndef ATTN_TEST_EMULATOR_VENDOR_H
+#define ATTN_TEST_EMULATOR_VENDOR_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+namespace emulator {
+
+class Block;
+struct Lane;
+struct Site;
+
+/// One lane's operands and result of an intrinsic, laid out as in memory.
+struct Frame {
+  static constexpr size_t kSlotBytes = 64, kMostOperands = 15;
+
+  template <typename T = uint32_t>
+  T get(size_t operand, size_t element = 0) const {
+    T value;
+    std::memcpy(&value, operands[operand] + element * sizeof(T), sizeof(T));
+    return value;
+  }
+  template <typename T>
+  void set(T value, size_t element = 0) {
+    std::memcpy(result + element * sizeof(T), &value, sizeof(T));
+  }
+
+  char result[kSlotBytes];
+  char operands[kMostOperands][kSlotBytes];
+};
+
+struct Intrinsic {
+  /// Without the suffixes of its overloads; or the start of inline assembly.
+  llvm::StringRef name;
+  /// What a lane does alone, if anything.
+  void (*onLane)(const Site &, Lane &, Frame &) = nullptr;
+  /// What a wave's lanes then do together, if anything. All must take part.
+  void (*onWave)(const Site &, llvm::ArrayRef<Lane>) = nullptr;
+  /// Whether the wave then waits for the block.
+  bool isBarrier = false;
+};
+
+/// A call of an intrinsic in a kernel.
+struct Site {
+  const Intrinsic *intrinsic;
+  std::string name;
+  uint32_t resultBytes, firstOperandBytes;
+};
+
+struct Vendor {
+  /// The start of its triples, and of its intrinsics' names.
+  llvm::StringRef architecture, prefix;
+  int lanesPerWave;
+  llvm::ArrayRef<Intrinsic> intrinsics;
+};
+
+extern const Vendor kAMDGPU;
+
+} // namespace emulator
+
+#endif // ATTN_TEST_EMULATOR_VENDOR_H
