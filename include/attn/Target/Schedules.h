@@ -17,6 +17,8 @@ struct KernelTraits {
   bool ragged;
   /// The width of its operands' elements.
   int64_t bits = 16;
+  /// The lengths that rows and columns cover; negative unless they are static.
+  int64_t residentLength = -1, streamedLength = -1;
 };
 
 /// Null if the target has no schedule for such a kernel.

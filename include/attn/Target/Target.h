@@ -29,6 +29,12 @@ struct Target {
   bool accumulatesAcrossItems = false;
   /// Whether products take f32 operands at full precision.
   bool hasF32Products = false;
+  bool hasF16 = true;
+  /// Whether the device moves blocks on a fixed grid, and has no other way to
+  /// its memory. Shapes are then static. A box is one head's and starts at a
+  /// multiple of its size, which follows from the item and the step alone. Only
+  /// small tables, of i32, can be read by elements.
+  bool movesOnlyBlocks = false;
 
   // The rest describes a GPU's multiprocessor.
 

@@ -7,7 +7,7 @@
 
 #include "BufferAssignment.h"
 
-#include "Dataflow.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 

@@ -1,7 +1,6 @@
 attn_compiler_sources(
   BufferAssignment.cpp
   ChunkItems.cpp
-  Dataflow.cpp
   Emitter.cpp
   ExpandMath.cpp
   Fuse.cpp

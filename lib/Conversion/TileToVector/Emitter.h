@@ -3,7 +3,7 @@
 #ifndef ATTN_LIB_CONVERSION_TILETOVECTOR_EMITTER_H
 #define ATTN_LIB_CONVERSION_TILETOVECTOR_EMITTER_H
 
-#include "Dataflow.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -1,7 +1,7 @@
 //===- Fuse.cpp - Groups of ops that share a loop nest --------------------===//
 
-#include "Dataflow.h"
 #include "attn/Conversion/TileToVector/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/EquivalenceClasses.h"

@@ -1,8 +1,7 @@
 //===- Orient.cpp - Which dimension lies along the lanes ------------------===//
 
-#include "Dataflow.h"
 #include "attn/Conversion/TileToVector/Passes.h"
-#include "attn/Support/Expr.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -33,22 +32,6 @@ static int64_t getLoopDepth(Value value) {
        op = op->getParentOp())
     depth += isa<LoopLikeOpInterface>(op);
   return depth;
-}
-
-/// Rewrites the mask as comparisons, which hold in either orientation.
-static void expandInRange(InRangeOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  VectorType type = op.getType().clone(b.getI32Type());
-  int64_t size = type.getDimSize(1);
-  Expr row(b, IotaOp::create(b, VectorType::get(size, b.getI32Type())));
-  if (auto period = static_cast<int64_t>(op.getPeriod()); period != size)
-    row = row % period;
-  auto spread = [&](Value source, int64_t along) {
-    return Expr(b, BroadcastOp::create(b, type, source, along));
-  };
-  Expr afterBegin = spread(row, 0) >= spread(op.getBegin(), 1);
-  op.replaceAllUsesWith(afterBegin & (spread(row, 0) < spread(op.getEnd(), 1)));
-  op.erase();
 }
 
 namespace {

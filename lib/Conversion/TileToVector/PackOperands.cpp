@@ -1,7 +1,7 @@
 //===- PackOperands.cpp - Operands in the form that a CPU reads -----------===//
 
-#include "Dataflow.h"
 #include "attn/Conversion/TileToVector/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -1,5 +1,6 @@
 attn_compiler_sources(
   AssignRoles.cpp
+  Dataflow.cpp
   Distribute.cpp
   DistributeMemory.cpp
   DistributeVectors.cpp

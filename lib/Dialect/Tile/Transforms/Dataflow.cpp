@@ -1,7 +1,8 @@
 //===- Dataflow.cpp - How tiles flow between ops --------------------------===//
 
-#include "Dataflow.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 
+#include "attn/Support/Expr.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -74,4 +75,19 @@ void tile::cloneFreeTiles(LaunchOp launch) {
   });
   for (Operation *op : llvm::reverse(originals))
     op->erase();
+}
+
+void tile::expandInRange(InRangeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  VectorType type = op.getType().clone(b.getI32Type());
+  int64_t size = type.getDimSize(1);
+  Expr row(b, IotaOp::create(b, VectorType::get(size, b.getI32Type())));
+  if (auto period = static_cast<int64_t>(op.getPeriod()); period != size)
+    row = row % period;
+  auto spread = [&](Value source, int64_t along) {
+    return Expr(b, BroadcastOp::create(b, type, source, along));
+  };
+  Expr afterBegin = spread(row, 0) >= spread(op.getBegin(), 1);
+  op.replaceAllUsesWith(afterBegin & (spread(row, 0) < spread(op.getEnd(), 1)));
+  op.erase();
 }

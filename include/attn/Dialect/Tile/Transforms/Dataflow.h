@@ -1,7 +1,7 @@
 //===- Dataflow.h - How tiles flow between ops ------------------*- C++ -*-===//
 
-#ifndef ATTN_LIB_CONVERSION_TILETOVECTOR_DATAFLOW_H
-#define ATTN_LIB_CONVERSION_TILETOVECTOR_DATAFLOW_H
+#ifndef ATTN_DIALECT_TILE_TRANSFORMS_DATAFLOW_H
+#define ATTN_DIALECT_TILE_TRANSFORMS_DATAFLOW_H
 
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 
@@ -30,6 +30,9 @@ bool isFree(Operation *op);
 /// user.
 void cloneFreeTiles(LaunchOp launch);
 
+/// Rewrites the mask as comparisons, which hold in either orientation.
+void expandInRange(InRangeOp op);
+
 } // namespace mlir::attn::tile
 
-#endif // ATTN_LIB_CONVERSION_TILETOVECTOR_DATAFLOW_H
+#endif // ATTN_DIALECT_TILE_TRANSFORMS_DATAFLOW_H
