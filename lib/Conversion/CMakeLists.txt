@@ -1,6 +1,7 @@
 add_subdirectory(AttnToLinalg)
 add_subdirectory(AttnToTile)
 add_subdirectory(TileToSimulator)
+add_subdirectory(TileToMosaic)
 add_subdirectory(TileToNVGPU)
 add_subdirectory(TileToRuntime)
 add_subdirectory(TileToVector)

@@ -5,4 +5,5 @@ attn_compiler_sources(
   Schedules.cpp
   Emission.cpp
   Target.cpp
+  TPU.cpp
 )

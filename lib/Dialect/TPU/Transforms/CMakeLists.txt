@@ -1,0 +1,3 @@
+attn_compiler_sources(
+  VerifyCalls.cpp
+)

@@ -1,0 +1,125 @@
+//===- TPU.cpp - The generations of TPUs ----------------------------------===//
+
+#include "attn/Target/TPU.h"
+
+#include "attn/Dialect/TPU/IR/TPUDialect.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+static constexpr TPU kGenerations[] = {
+    // What all the others have.
+    {.target = "tpu", .vectorMiB = 16, .matrixSize = 128},
+    {.target = "tpu_v4", .vectorMiB = 16, .matrixSize = 128},
+    {.target = "tpu_v5e", .vectorMiB = 128, .matrixSize = 128, .hasE5M2 = true},
+    {.target = "tpu_v5p", .vectorMiB = 64, .matrixSize = 128, .hasE5M2 = true},
+    {.target = "tpu_v6e", .vectorMiB = 128, .matrixSize = 256, .hasE5M2 = true},
+    {.target = "tpu_v7x",
+     .vectorMiB = 64,
+     .matrixSize = 256,
+     .hasE5M2 = true,
+     .hasE4M3 = true},
+};
+
+const TPU *TPU::lookup(StringRef target) {
+  const TPU *found = llvm::find_if(
+      kGenerations, [&](const TPU &tpu) { return tpu.target == target; });
+  return found == std::end(kGenerations) ? nullptr : found;
+}
+
+/// A bound for square tiles of 32-bit elements: six squares among the values in
+/// flight, and twenty operands, counting both buffers of each window.
+static int64_t estimateBytes(int64_t size, int64_t depth) {
+  auto width = static_cast<int64_t>(llvm::alignTo(depth, tpu::kLanes));
+  return 4 * size * (6 * size + 20 * width);
+}
+
+tile::ScheduleAttr TPU::getSchedule(MLIRContext *context,
+                                    const KernelTraits &kernel) const {
+  // A step has a fixed cost, but a large tile follows short ranges poorly.
+  int64_t largest = kernel.ragged ? 512 : 1024;
+  while (largest > matrixSize &&
+         estimateBytes(largest, kernel.depth) > getVectorBudget())
+    largest /= 2;
+
+  auto evenOut = [&](int64_t length) -> int64_t {
+    if (length <= tpu::kLanes)
+      return tpu::kLanes;
+    int64_t tiles = llvm::divideCeilSigned(length, largest);
+    return llvm::divideCeilSigned(length, tiles * matrixSize) * matrixSize;
+  };
+  std::string text = llvm::formatv(
+      "#tile.schedule<rows = {0}, columns = {1}, depth_multiple = {2}>",
+      evenOut(kernel.residentLength), evenOut(kernel.streamedLength),
+      tpu::kSublanes);
+  return cast<tile::ScheduleAttr>(parseAttribute(text, context));
+}
+
+/// Appends a copy of each op of `from`, under its name in the serialized form.
+static void appendMangled(Block &from, Block &to, IRMapping &mapping) {
+  for (Operation &op : from) {
+    // Locations would put the paths of source files in the payload.
+    Location nowhere = UnknownLoc::get(op.getContext());
+    OperationState state(
+        nowhere, ("stable_mosaic." + op.getName().getStringRef()).str());
+    for (Value operand : op.getOperands())
+      state.addOperands(mapping.lookup(operand));
+    state.addTypes(op.getResultTypes());
+    // These flags only permit, and Mosaic's MLIR may spell them otherwise.
+    for (NamedAttribute attr : op.getAttrDictionary())
+      if (!isa<arith::FastMathFlagsAttr, arith::IntegerOverflowFlagsAttr>(
+              attr.getValue()))
+        state.attributes.push_back(attr);
+    for (Region &region : op.getRegions()) {
+      Region *copy = state.addRegion();
+      for (Block &block : region) {
+        Block &body = copy->emplaceBlock();
+        for (Value argument : block.getArguments())
+          mapping.map(argument, body.addArgument(argument.getType(), nowhere));
+        appendMangled(block, body, mapping);
+      }
+    }
+    to.push_back(Operation::create(state));
+    mapping.map(op.getResults(), to.back().getResults());
+  }
+}
+
+namespace {
+/// Owns the mangled names, so that the context need not allow unknown dialects.
+struct StableMosaicDialect : Dialect {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StableMosaicDialect)
+  static constexpr StringLiteral getDialectNamespace() {
+    return "stable_mosaic";
+  }
+
+  explicit StableMosaicDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context,
+                TypeID::get<StableMosaicDialect>()) {
+    allowUnknownOperations();
+  }
+};
+} // namespace
+
+std::string mlir::attn::serializeMosaic(ModuleOp functions) {
+  constexpr int64_t kMosaicVersion = 8;
+  Builder b(functions);
+  b.getContext()->loadDialect<StableMosaicDialect>();
+  OwningOpRef<ModuleOp> mangled = ModuleOp::create(b.getUnknownLoc());
+  (*mangled)->setAttr("stable_mosaic.version",
+                      b.getI64IntegerAttr(kMosaicVersion));
+  IRMapping mapping;
+  appendMangled(*functions.getBody(), *mangled->getBody(), mapping);
+
+  BytecodeWriterConfig config;
+  config.setDesiredBytecodeVersion(0);
+  std::string bytes;
+  llvm::raw_string_ostream stream(bytes);
+  // Fails only for a version that the writer does not know.
+  (void)writeBytecodeToFile(*mangled, stream, config);
+  return bytes;
+}
