@@ -12,6 +12,8 @@ add_library(attn SHARED $<TARGET_OBJECTS:AttnCompiler>)
 set_target_properties(attn PROPERTIES LINKER_LANGUAGE CXX
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(attn PRIVATE AttnRuntime)
+# Nothing in the library itself calls it.
+target_link_options(attn PRIVATE LINKER:--undefined=attnXlaHandler)
 attn_link_self_contained(attn ${MLIR_EXPORTED_TARGETS}
   LLVMNVPTXCodeGen LLVMOrcJIT LLVMPasses LLVMX86AsmParser LLVMX86CodeGen)
 # attnGetBuildId reads the build id. The runtime's threads outlive a dlclose.

@@ -13,6 +13,7 @@ add_library(AttnRuntime STATIC
   Runtime.cpp
   Simulator.cpp
   ThreadPool.cpp
+  Xla.cpp
 )
 target_compile_definitions(AttnRuntime PRIVATE ATTN_VERSION="${PROJECT_VERSION}")
 # Every call pays for this code, whatever the build type.

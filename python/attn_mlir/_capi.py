@@ -83,6 +83,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "attnBytesFree": (None, POINTER(_Bytes)),
     "attnCompile": (c_int, c_char_p, c_size_t, c_char_p, c_int, POINTER(_Bytes)),
     "attnGetBuildId": (c_char_p,),
+    "attnGetDeviceCount": (c_int32,),
     "attnGetDeviceInfo": (c_int, c_int32, POINTER(_DeviceInfo)),
     "attnGetLastError": (c_char_p,),
     "attnKernelGetParameter": (c_int, c_void_p, c_int32, c_int32, POINTER(_Parameter)),
@@ -127,6 +128,14 @@ def build_id() -> str:
     return str(_library().attnGetBuildId().decode())
 
 
+def xla_handler() -> Any:
+    return _library().attnXlaHandler
+
+
+def gpu_count() -> int:
+    return int(_library().attnGetDeviceCount())
+
+
 @functools.cache
 def gpu(ordinal: int) -> Device:
     info = _DeviceInfo()
@@ -157,6 +166,7 @@ class Program:
 
     def __init__(self, kernel: bytes, device: Device) -> None:
         library = _library()
+        self.file = kernel
         self._device = device.ordinal
         self._run = library.attnKernelRun
         self._kernel = c_void_p()
@@ -171,6 +181,10 @@ class Program:
             self._parameters.append((name, parameter.rank))
             layout += "3q" + f"{parameter.rank}q{8 * (_MAX_RANK - parameter.rank)}x" * 2
         self._pack = struct.Struct(layout).pack
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [name for name, _ in self._parameters]
 
     def run(
         self,

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 
@@ -10,6 +12,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+    # JAX shares the GPU with PyTorch.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    if config.getoption("device") == "cpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"
     if config.getoption("device") == "cuda" and not torch.cuda.is_available():
         raise pytest.UsageError("--device is cuda, but PyTorch finds no GPU")
 

@@ -1,0 +1,69 @@
+"""Differentiation, for any way of running the two kernels."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.ad_checkpoint import checkpoint_name
+from jax.custom_derivatives import SymbolicZero
+
+from attn_mlir._jax_kernels import Arrays, Call, Runner
+
+_CHECKPOINT_NAME = "attn_mlir"
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _run_last_derivative(runner: Runner, call: Call, operands: Arrays) -> Arrays:
+    return runner(call, operands)
+
+
+@_run_last_derivative.defjvp
+def _refuse_derivative(*_: Any) -> Any:
+    raise NotImplementedError("attn_mlir's attention has no second derivative")
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _differentiable(runner: Runner, call: Call, operands: Arrays) -> Arrays:
+    return runner(call, operands)
+
+
+def _forward(runner: Runner, call: Call, primals: dict[str, Any]) -> tuple[Arrays, Any]:
+    operands = {name: primal.value for name, primal in primals.items()}
+    results = _run_last_derivative(runner, call, operands)
+    results = {name: checkpoint_name(array, _CHECKPOINT_NAME) for name, array in results.items()}
+    # These flags travel as the shapes of empty arrays. The residuals' tree must not depend on them:
+    # a cached jit keeps a trace for each set of flags, but only the latest tree.
+    wanted = {name: jnp.zeros((int(primal.perturbed), 0)) for name, primal in primals.items()}
+    return results, (operands, results, wanted)
+
+
+def _backward(runner: Runner, call: Call, residuals: Any, seeds: Arrays) -> Any:
+    operands, results, wanted = residuals
+    given = {f"d{name}": seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
+    call = call._replace(gradients=tuple(name for name in "qkv" if len(wanted[name])))
+    gradients: Arrays = {}
+    if given and call.gradients:
+        arrays = operands | results | {"dout": jnp.zeros_like(results["out"])} | given
+        gradients = _run_last_derivative(runner, call, arrays)
+    return ({name: gradients.get(f"d{name}") for name in operands},)
+
+
+_differentiable.defvjp(_forward, _backward, symbolic_zeros=True)
+
+
+def varying_axes(array: jax.Array) -> frozenset[Any]:
+    """The axes of a `shard_map` along which devices may hold different values."""
+    return frozenset(jax.typeof(array).manual_axis_type.varying)
+
+
+def vary(array: jax.Array, axes: frozenset[Any]) -> jax.Array:
+    missing = tuple(axes - varying_axes(array))
+    return jax.lax.pcast(array, missing, to="varying") if missing else array
+
+
+def attend(runner: Runner, call: Call, operands: Arrays, across: tuple[Any, ...] = ()) -> Arrays:
+    """`out` and `lse`, differentiably. `runner` may communicate along the mesh axes `across`."""
+    # An operand that devices share gets the sum of their gradients from the cast's transpose.
+    axes = frozenset(across).union(*map(varying_axes, operands.values()))
+    return _differentiable(runner, call, {name: vary(a, axes) for name, a in operands.items()})
