@@ -348,7 +348,10 @@ class Program:
     def __call__(self, *arguments):
         device = jax.devices("cpu")[0]
         executable = device.client.compile_and_load(
-            self._module, xla_client.DeviceList((device,)), xla_client.CompileOptions(), self._callbacks
+            self._module,
+            xla_client.DeviceList((device,)),
+            xla_client.CompileOptions(),
+            self._callbacks,
         )
         leaves = jax.tree.leaves(arguments)
         kept = [jax.device_put(leaves[i], device) for i in self._exported.module_kept_var_idx]
