@@ -73,7 +73,9 @@ def draw_documents(
     return tuple(draw_row() for _ in range(batch))
 
 
-# name, family, batch, length, median document, heads, KV heads, head size, causal, window
+_EIGHT_DOCUMENTS = (310, 97, 420, 201, 256, 148, 365, 251)
+
+# name, family, batch, length, documents or their median, heads, KV heads, head size, causal, window
 _TABLE = (
     ("dense-1k", "dense", 16, 1024, None, 16, 16, 128, False, None),
     ("dense-8k", "dense", 2, 8192, None, 16, 16, 128, False, None),
@@ -87,6 +89,12 @@ _TABLE = (
     ("packed-long", "packed", 1, 32768, 3000, 32, 8, 128, True, None),
     ("packed-encoder", "packed", 4, 8192, 200, 16, 16, 64, False, None),
     ("window-16k", "window", 1, 16384, None, 32, 8, 128, True, 1024),
+    ("cpu-dense-d64", "cpu", 1, 2048, None, 8, 8, 64, False, None),
+    ("cpu-dense-d128", "cpu", 1, 2048, None, 8, 8, 128, False, None),
+    ("cpu-causal-d64", "cpu", 1, 2048, None, 8, 8, 64, True, None),
+    ("cpu-causal-d128", "cpu", 1, 2048, None, 8, 8, 128, True, None),
+    ("cpu-packed-d64", "cpu", 1, 2048, _EIGHT_DOCUMENTS, 8, 8, 64, True, None),
+    ("cpu-packed-d128", "cpu", 1, 2048, _EIGHT_DOCUMENTS, 8, 8, 128, True, None),
     ("small-dense", "small", 1, 1024, None, 4, 4, 64, False, None),
     ("small-causal", "small", 1, 1024, None, 4, 2, 64, True, None),
     ("small-packed", "small", 2, 1024, 100, 4, 2, 64, True, None),
@@ -96,9 +104,17 @@ _TABLE = (
 
 def select(patterns: Sequence[str], seed: int = 0) -> list[Workload]:
     """The workloads whose name or family matches one of the shell-style patterns."""
+
+    def fill(
+        batch: int, length: int, documents: tuple[int, ...] | int | None
+    ) -> tuple[tuple[int, ...], ...]:
+        if isinstance(documents, tuple):
+            return (documents,) * batch
+        return draw_documents(batch, length, documents, seed)
+
     known = [
-        Workload(name, family, draw_documents(batch, length, median, seed), *rest)
-        for name, family, batch, length, median, *rest in _TABLE
+        Workload(name, family, fill(batch, length, documents), *rest)
+        for name, family, batch, length, documents, *rest in _TABLE
     ]
     chosen: list[Workload] = []
     for pattern in patterns:
