@@ -32,7 +32,7 @@ static constexpr Row kRows[] = {
    "prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 128,
    "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
-   "in_registers = 1, store_panels = 2"},
+   "guess = true, in_registers = 1, store_panels = 2"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 80, groups = 2, rotate = 1, turns = true"},
 
@@ -41,10 +41,10 @@ static constexpr Row kRows[] = {
    "reverse = true, prefetched = 2, store_panels = 1"},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
-   "reverse = true, prefetched = 1, store_panels = 2"},
+   "reverse = true, turns = true, prefetched = 1, store_panels = 2"},
   {"sm_90a", "backward", 256,
    "rows = 64, columns = 64, depth_multiple = 128, groups = 2, "
-   "reverse = true, exchange_stages = 1, store_panels = 1"},
+   "reverse = true, lead = 2, exchange_stages = 1, store_panels = 1"},
 
   {"sm_90a", "backward_q", 128,
    "rows = 128, columns = 64, groups = 2, turns = true, "

@@ -38,7 +38,7 @@ private:
     Value values, grads;
   };
 
-  void prepare(ScheduleAttr schedule);
+  void prepare(ScheduleAttr schedule, Value lender);
   void sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad);
   void finish(ScheduleAttr schedule, Value sums, int64_t packedHeads);
   void sweepQueries(ScheduleAttr schedule);
@@ -80,7 +80,11 @@ LogicalResult Backward::build() {
   };
   bool fusesQGrad = qGrad && (kGrad || vGrad) && !problem.deterministic &&
                     problem.target->accumulatesAcrossItems;
-  bool built = run("prepare", [&](ScheduleAttr s) { prepare(s); });
+  // A fused dQ is written only at the very end.
+  bool lends = fusesQGrad && problem.target->bufferAlignment > 1;
+  bool built = run("prepare", [&](ScheduleAttr s) {
+    prepare(s, lends ? problem.qGrad : Value());
+  });
   if (built && (kGrad || vGrad))
     built = run("backward", [&](ScheduleAttr s) { sweepKeys(s, fusesQGrad); });
   if (built && qGrad && !fusesQGrad)
@@ -104,12 +108,12 @@ static void launchOnTiles(TileBuilder &b, StringRef kernel,
   });
 }
 
-void Backward::prepare(ScheduleAttr schedule) {
+void Backward::prepare(ScheduleAttr schedule, Value lender) {
   // Rows of 16 bytes' multiples suit copy engines.
   Values sizes = {b.dim(q, 0), b.dim(q, 1), b.dim(q, 2).ceilDiv(4) * 4};
-  shifts = b.workspace(b.getF32Type(), sizes);
+  shifts = b.workspace(b.getF32Type(), sizes, /*zeroed=*/false, lender);
   if (qGrad || kGrad)
-    rowTerms = b.workspace(b.getF32Type(), sizes);
+    rowTerms = b.workspace(b.getF32Type(), sizes, /*zeroed=*/false, lender);
 
   auto body = [&](const Rows &rows) {
     Expr lse = b.load(problem.lse, rows);
@@ -145,10 +149,9 @@ Backward::Weights Backward::recompute(Sweep &sweep, const Operands &resident,
     return b.broadcast(getRowTerm(table), keyDim, products);
   };
 
-  Expr shift = spread(shifts);
-  Expr weights =
-      b.exp2(b.fma(sweep.getScores(products),
-                   sweep.getPendingScale() * std::numbers::log2e, shift));
+  Expr scores = sweep.getScores(products);
+  Expr weights = b.exp2(b.fma(
+      scores, sweep.getPendingScale() * std::numbers::log2e, spread(shifts)));
   Type element = getElementTypeOrSelf(q);
   Value grads;
   if (wantsGrads)

@@ -81,9 +81,9 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body) {
     int64_t heads = axis == Sequence::Queries ? packedHeads : 1;
     resident = {item.batch, item.head * heads, item.token, heads,
                 schedule.getRows() / heads};
-    // A table is read ahead, to hide its latency. A formula is applied where it
-    // is needed, to save registers.
-    if (intervals.isTabulated())
+    // Reading ahead hides a table's latency from short items, but takes
+    // registers that a sweep with two sums does not have.
+    if (intervals.isTabulated() && axis == Sequence::Queries)
       rowIntervals = intervals.get(resident);
     body(resident);
   });
@@ -157,7 +157,7 @@ Expr Sweep::getScores(Expr products) {
                 (streamed.token + streamed.tokens > item.interior.end);
   auto mask = [&]() -> Values {
     auto [begin, end] =
-        intervals.isTabulated() ? rowIntervals : intervals.get(resident);
+        rowIntervals.begin ? rowIntervals : intervals.get(resident);
     Expr visible = b(tile::InRangeOp::create(
         b, cast<VectorType>(scores.getType()).clone(b.getI1Type()),
         begin - streamed.token, end - streamed.token, streamed.tokens));

@@ -24,10 +24,11 @@ Value TileBuilder::headsFirst(Value buffer) {
   return memref::TransposeOp::create(*this, buffer, AffineMapAttr::get(swap));
 }
 
-Value TileBuilder::workspace(Type element, ValueRange sizes, bool zeroed) {
+Value TileBuilder::workspace(Type element, ValueRange sizes, bool zeroed,
+                             Value lender) {
   auto [shape, dynamicSizes] = decomposeMixedValues(getAsOpFoldResult(sizes));
   return tile::WorkspaceOp::create(*this, MemRefType::get(shape, element),
-                                   dynamicSizes, zeroed);
+                                   dynamicSizes, zeroed, lender);
 }
 
 void TileBuilder::launch(StringRef kernel, Expr items,

@@ -38,7 +38,8 @@ public:
   /// Views [batch, token, head, depth] as [batch, head, token, depth].
   Value headsFirst(Value buffer);
   /// Sizes are `index` values; constant ones become part of the type.
-  Value workspace(Type element, ValueRange sizes, bool zeroed = false);
+  Value workspace(Type element, ValueRange sizes, bool zeroed = false,
+                  Value lender = {});
   void launch(StringRef kernel, Expr items, tile::ScheduleAttr schedule,
               function_ref<void(Expr)> body);
 

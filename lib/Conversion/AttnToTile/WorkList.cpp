@@ -19,6 +19,8 @@ using namespace mlir::attn;
 /// The first bin takes segments from 2^kLongestLog2 tokens up, and each later
 /// one those half as long.
 static constexpr int64_t kBins = 10, kLongestLog2 = 16;
+/// Divides every tile's tokens.
+static constexpr int64_t kTokensPerThread = 8;
 
 WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
                    const Shape &shape)
@@ -30,6 +32,14 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
   counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
   records =
       b.workspace(b.getI32Type(), {bins, total, Expr::index(b, NumFields)});
+  summaries =
+      b.workspace(b.getI32Type(),
+                  {shape.batches, tiles.toIndex(), Expr::index(b, NumMaxima)},
+                  /*zeroed=*/true);
+  Expr runs = intervals.getOwnSide().length.ceilDiv(kTokensPerThread);
+  b.launch("summaries", shape.batches * runs.toIndex(), {}, [&](Expr item) {
+    summarize(item / runs, item % runs * kTokensPerThread);
+  });
   b.launch("work_list", total, {},
            [&](Expr item) { file(item / tiles, getFirstToken(item % tiles)); });
 }
@@ -70,35 +80,52 @@ WorkItem WorkList::compute(Expr position) const {
           b.i32(0)};
 }
 
-void WorkList::file(Expr batch, Expr first) const {
-  Expr length = intervals.getOwnSide().length;
-  Expr otherLength = intervals.getOtherSide().length, zero = b.i32(0);
-  Values summary =
-      buildFor(b, b.i32(shape.tokensPerTile),
-               {otherLength, zero, zero, otherLength, zero, zero},
-               [&](Expr i, ValueRange state) -> Values {
-                 Expr token = (first + i).min(length - 1);
+void WorkList::summarize(Expr batch, Expr first) const {
+  Expr last = intervals.getOwnSide().length - 1;
+  Expr otherLength = intervals.getOtherSide().length;
+  Values maxima =
+      buildFor(b, b.i32(kTokensPerThread), Values(NumMaxima, b.i32(0)),
+               [&](Expr i, ValueRange state) {
+                 Expr token = (first + i).min(last);
                  auto [begin, end] = intervals.get(batch, token);
                  auto [extent, isHull] =
                      intervals.getSegmentTraits(batch, token);
-                 return {(begin < end).select(begin, otherLength).min(state[0]),
-                         end.max(state[1]),
-                         begin.max(state[2]),
-                         end.min(state[3]),
-                         isHull.select(1, state[4]),
-                         extent.max(state[5])};
+                 Values next(NumMaxima);
+                 next[Begin] = begin;
+                 next[End] = end;
+                 next[FromBegin] = (begin < end).select(otherLength - begin, 0);
+                 next[FromEnd] = otherLength - end;
+                 next[IsHull] = isHull.select(b.i32(1), 0);
+                 next[Extent] = extent;
+                 for (auto [value, old] : llvm::zip_equal(next, state))
+                   value = b(value).max(old);
+                 return next;
                });
-  Interval range = zeroIfEmpty({b(summary[0]), b(summary[1])});
-  Expr comparesIds = b(summary[4]);
+  Expr tile = first / shape.tokensPerTile;
+  for (auto [field, value] : llvm::enumerate(maxima))
+    b.update(arith::AtomicRMWKind::maxs, value, summaries,
+             {batch, tile, b.i32(static_cast<int64_t>(field))});
+}
+
+void WorkList::file(Expr batch, Expr first) const {
+  Expr length = intervals.getOwnSide().length;
+  Expr otherLength = intervals.getOtherSide().length;
+  auto get = [&](Maximum field) {
+    return b.read(summaries,
+                  {batch, first / shape.tokensPerTile, b.i32(field)});
+  };
+  Interval range = zeroIfEmpty({otherLength - get(FromBegin), get(End)});
+  Expr comparesIds = get(IsHull);
   Expr hasInterior =
       comparesIds.eq(0) & (first + shape.tokensPerTile <= length);
+  Interval interior{get(Begin),
+                    hasInterior.select(otherLength - get(FromEnd), 0)};
 
-  Expr zeros = b(math::CountLeadingZerosOp::create(b, summary[5]));
+  Expr zeros = b(math::CountLeadingZerosOp::create(b, get(Extent)));
   Expr bin = (zeros - (31 - kLongestLog2)).clamp(0, kBins - 1);
   Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
-  Value record[NumFields] = {batch,       first,
-                             range.begin, range.end,
-                             summary[2],  hasInterior.select(summary[3], 0),
+  Value record[NumFields] = {batch,      first,          range.begin,
+                             range.end,  interior.begin, interior.end,
                              comparesIds};
   for (auto [field, value] : llvm::enumerate(record))
     b.write(value, records, {bin, place, b.i32(static_cast<int64_t>(field))});

@@ -30,7 +30,7 @@ public:
     int64_t tokensPerTile;
   };
 
-  /// Launches the kernel that sorts the tiles, if their lengths depend on data.
+  /// Launches the kernels that sort the tiles, if their lengths depend on data.
   WorkList(TileBuilder &b, const Intervals &intervals, const Shape &shape);
 
   /// The number of items, as an `index`.
@@ -51,8 +51,22 @@ private:
     NumFields
   };
 
+  /// A tile's summary holds the greatest of each of these over its tokens. The
+  /// distances to the other axis's end stand in for least values, so that all
+  /// zeros is the summary of no tokens.
+  enum Maximum : uint8_t {
+    Begin,
+    End,
+    FromBegin,
+    FromEnd,
+    IsHull,
+    Extent,
+    NumMaxima
+  };
+
   Expr getFirstToken(Expr rank) const;
   WorkItem compute(Expr position) const;
+  void summarize(Expr batch, Expr first) const;
   void file(Expr batch, Expr first) const;
   WorkItem lookUp(Expr position) const;
 
@@ -60,6 +74,7 @@ private:
   const Intervals &intervals;
   Shape shape;
   Expr tiles;
+  Value summaries;
   /// The number of tiles in each bin, and their records.
   Value counts, records;
 };

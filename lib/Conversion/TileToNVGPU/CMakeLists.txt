@@ -1,6 +1,7 @@
 attn_compiler_sources(
   Channels.cpp
   KernelsToNVVM.cpp
+  Pins.cpp
   Roles.cpp
   SharedMemory.cpp
   Stores.cpp

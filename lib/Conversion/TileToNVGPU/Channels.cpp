@@ -49,6 +49,44 @@ static LogicalResult verifyChannel(ChannelOp channel) {
   return success();
 }
 
+static bool isWriter(Operation *op) { return isa<FetchOp, SendOp, PostOp>(op); }
+
+static bool acquiresStage(Operation &op) {
+  return isWriter(&op) || isa<ReceiveOp, TakeOp>(op);
+}
+
+/// Ends that are used in the same blocks move in step. They share a counter,
+/// since a role has few registers to spare.
+void Channels::countPayloads(ThreadBuilder &b) {
+  llvm::MapVector<std::pair<Value, unsigned>, SmallVector<Operation *>> ends;
+  launch.walk([&](Operation *op) {
+    if (acquiresStage(*op))
+      ends[{op->getOperand(0), isWriter(op)}].push_back(op);
+  });
+  auto getBlocks = [](ArrayRef<Operation *> users) {
+    return llvm::map_range(users, std::mem_fn(&Operation::getBlock));
+  };
+  for (auto *end = ends.begin(); end != ends.end(); ++end) {
+    auto *twin = std::find_if(ends.begin(), end, [&](const auto &other) {
+      return llvm::equal(getBlocks(other.second), getBlocks(end->second));
+    });
+    if (twin != end) {
+      for (auto [user, other] : llvm::zip_equal(end->second, twin->second)) {
+        Value count = counts.at(other);
+        counts[user] = count;
+      }
+      continue;
+    }
+    Counter counter(b);
+    for (Operation *user : end->second) {
+      ThreadBuilder at(user, b.target);
+      // After the counts of earlier users, and before any twin's user.
+      at.setInsertionPoint(&*llvm::find_if(*user->getBlock(), acquiresStage));
+      counts[user] = counter.advance(at);
+    }
+  }
+}
+
 LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
                                    SharedMemory &memory) {
   this->launch = launch;
@@ -74,13 +112,14 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
     int64_t bytes = llvm::divideCeilSigned(
                         getSharedBytes(op.getType().getPayload()), alignment) *
                     alignment;
-    channels[op] = {stages,     memory.allocate(stages * bytes, alignment),
-                    bytes,      std::ssize(arrivals),
-                    Counter(b), Counter(b)};
+    channels[op] = {stages, memory.allocate(stages * bytes, alignment), bytes,
+                    std::ssize(arrivals)};
     arrivals.append(stages,
                     countArrivals<FetchOp, SendOp, PostOp>(op, b.target));
     arrivals.append(stages, countArrivals<ReceiveOp, TakeOp>(op, b.target));
   }
+
+  countPayloads(b);
 
   barriers = nvgpu::MBarrierCreateOp::create(
       b, b.getType<nvgpu::MBarrierGroupType>(
@@ -98,10 +137,10 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
   return success();
 }
 
-Channels::Stage Channels::acquire(ThreadBuilder &b, Value value, End end) {
-  const Channel &channel = channels.at(value);
-  bool writes = end == End::Writer;
-  Expr count = (writes ? channel.written : channel.read).advance(b);
+Channels::Stage Channels::acquire(ThreadBuilder &b, Operation *op) {
+  const Channel &channel = channels.at(op->getOperand(0));
+  bool writes = isWriter(op);
+  Expr count = b(counts.at(op));
   Expr index = count % channel.stages;
   Expr full = index + channel.firstBarrier;
   Stage stage{index * channel.stageBytes + channel.offset, full.toIndex(),
@@ -144,7 +183,7 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
   int64_t bytes = getSharedBytes(tile);
   int64_t panelBytes = swizzled ? tile.getDimSize(0) * kPanelRowBytes : bytes;
 
-  Stage stage = acquire(b, op.getChannel(), End::Writer);
+  Stage stage = acquire(b, op);
   nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, Expr::index(b, bytes),
                                           stage.full, Value());
   for (int64_t panel = 0; panel < bytes / panelBytes; ++panel) {
@@ -181,7 +220,7 @@ static LogicalResult forEachBlock(ThreadBuilder &b, Operation *op,
 }
 
 LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
-  Stage stage = acquire(b, op.getChannel(), End::Writer);
+  Stage stage = acquire(b, op);
   Values registers = packRegisters(b, op.getTile());
   ArrayRef<Value> rest = registers;
   auto store = [&](Value pointer) {
@@ -197,7 +236,7 @@ LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
 }
 
 LogicalResult Channels::lower(ThreadBuilder &b, ReceiveOp op) {
-  slots[op] = acquire(b, op.getChannel(), End::Reader);
+  slots[op] = acquire(b, op);
   return success();
 }
 
@@ -235,7 +274,7 @@ LogicalResult Channels::lower(ThreadBuilder &b, ReleaseOp op) {
 }
 
 LogicalResult Channels::lower(ThreadBuilder &b, PostOp op) {
-  Stage stage = acquire(b, op.getChannel(), End::Writer);
+  Stage stage = acquire(b, op);
   int64_t count = std::ssize(op.getValues());
   Value cells = SharedMemory::view(b, stage.offset, count, b.getI32Type());
   for (int64_t i = 0; i < count; ++i)
@@ -245,7 +284,7 @@ LogicalResult Channels::lower(ThreadBuilder &b, PostOp op) {
 }
 
 LogicalResult Channels::lower(ThreadBuilder &b, TakeOp op) {
-  Stage stage = acquire(b, op.getChannel(), End::Reader);
+  Stage stage = acquire(b, op);
   Value cells =
       SharedMemory::view(b, stage.offset, op.getNumResults(), b.getI32Type());
   for (OpResult result : op.getResults())

@@ -43,21 +43,23 @@ public:
 private:
   struct Channel {
     int64_t stages, offset, stageBytes, firstBarrier;
-    Counter written, read;
   };
   /// A stage that one end has waited for.
   struct Stage {
     Value offset, full, empty;
   };
-  enum class End : uint8_t { Writer, Reader };
 
-  Stage acquire(ThreadBuilder &b, Value channel, End end);
+  void countPayloads(ThreadBuilder &b);
+  /// Waits for the stage that `op` writes or reads.
+  Stage acquire(ThreadBuilder &b, Operation *op);
   /// Arrives once for the warp, or the single thread, that runs `op`.
   void arrive(ThreadBuilder &b, Operation *op, Value barrier);
 
   LaunchOp launch;
   Value barriers;
   DenseMap<Value, Channel> channels;
+  /// For each user of a channel, how many payloads its end has had before.
+  DenseMap<Operation *, Value> counts;
   DenseMap<Value, Stage> slots;
 };
 

@@ -2,6 +2,7 @@
 
 #include "Roles.h"
 
+#include "Pins.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -11,7 +12,7 @@ using namespace mlir::attn::tile;
 using NVVM::SetMaxRegisterAction;
 
 static constexpr int64_t kRegisterFile = 65536, kMostRegisters = 255,
-                         kLeastRegisters = 24, kRegisterStep = 8;
+                         kRegisterStep = 8;
 
 int64_t tile::getEntryRegisters(int64_t threads) {
   return std::min(kRegisterFile / threads / kRegisterStep * kRegisterStep,
@@ -19,6 +20,10 @@ int64_t tile::getEntryRegisters(int64_t threads) {
 }
 
 static void inlineRole(ThreadBuilder &b, RoleOp role) {
+  role.walk([&](Operation *op) {
+    if (isa<scf::ForOp, scf::WhileOp>(op))
+      pinInvariants(b, op->getRegions().back());
+  });
   b.getInsertionBlock()->getOperations().splice(
       b.getInsertionPoint(), role.getBody()->getOperations());
   role.erase();
@@ -42,8 +47,8 @@ LogicalResult tile::lowerRoles(ThreadBuilder &b, LaunchOp launch,
   int64_t entry =
       getEntryRegisters((groups + 1) * b.target.getThreadsPerGroup());
   int64_t pool = entry * (groups + 1);
-  int64_t raised =
-      (pool - kLeastRegisters) / groups / kRegisterStep * kRegisterStep;
+  int64_t raised = (pool - launch.getScheduleAttr().getLoaderRegisters()) /
+                   groups / kRegisterStep * kRegisterStep;
   auto setRegisters = [&](int64_t count, SetMaxRegisterAction action) {
     if (entry < kMostRegisters)
       NVVM::SetMaxRegisterOp::create(b, count, action);

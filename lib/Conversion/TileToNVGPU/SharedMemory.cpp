@@ -85,9 +85,11 @@ Values tile::getCopyCoordinates(ThreadBuilder &b, ValueRange indices,
 Value tile::getBlockPointer(ThreadBuilder &b, Expr offset, int64_t rows,
                             Expr row, Expr column) {
   Expr lane = b.getLane();
-  Expr chunk = (column % kPanelColumns / 8) ^ (lane / kBlockSize) ^ (lane % 8);
-  Expr inPanel = (row + lane % kBlockSize) * kPanelRowBytes + chunk * 16;
-  Expr address = SharedMemory::getAddress(b, offset) + inPanel +
+  // With the column's chunk applied last, all blocks share one register.
+  Expr first = SharedMemory::getAddress(b, offset) +
+               ((row + lane % kBlockSize) * kPanelRowBytes +
+                ((lane / kBlockSize) ^ (lane % 8)) * 16);
+  Expr address = (first ^ (column % kPanelColumns * 2)) +
                  column / kPanelColumns * (rows * kPanelRowBytes);
   auto type = b.getType<LLVM::LLVMPointerType>(
       static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));

@@ -1,5 +1,6 @@
 //===- TileToNVGPU.cpp - Distributed launches to Hopper's instructions ----===//
 
+#include "Pins.h"
 #include "Roles.h"
 #include "Stores.h"
 #include "Wgmma.h"
@@ -23,9 +24,11 @@ using namespace mlir::attn::tile;
 static void lowerAny(ThreadBuilder &b, AnyOp op) {
   Value own = llvm::accumulate(b.toElements(op.getRows()),
                                Expr(b, b.getI1Type(), 0), std::bit_or());
-  op.replaceAllUsesWith(NVVM::VoteSyncOp::create(b, b.getI1Type(), b.i32(-1),
-                                                 own, NVVM::VoteSyncKind::any)
-                            .getResult());
+  Value vote = NVVM::VoteSyncOp::create(b, b.getI1Type(), b.i32(-1), own,
+                                        NVVM::VoteSyncKind::any);
+  // LLVM does not fold a vote on a constant, as a peeled step often has.
+  op.replaceAllUsesWith(
+      b(LLVM::IsConstantOp::create(b, own)).select(own, vote));
 }
 
 /// A shuffle tells ptxas that the warp's number is the same in all lanes, so
@@ -69,7 +72,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
     return launch.emitOpError("needs ")
            << memory.size() + kBarrierBytes << " bytes of shared memory, but "
            << target.name << " has " << target.sharedBytes;
-  launch.setSharedBytes(memory.size());
+  launch.setSharedBytes(launch.getSharedBytes().value_or(0) + memory.size());
 
   for (Operation *op : ops) {
     if (isa<SendOp, ReadOp, ProductOp, StoreOp>(op) && !op->hasAttr("layout"))
@@ -99,8 +102,9 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   }
   for (Operation *op : llvm::reverse(ops))
     op->erase();
-  for (math::Exp2Op op : collectOps<math::Exp2Op>(launch))
-    keepInPlace(b, op);
+  if (target.isAsynchronous)
+    for (math::Exp2Op op : collectOps<math::Exp2Op>(launch))
+      keepInPlace(b, op);
 
   if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
     return failure();

@@ -8,66 +8,13 @@
 
 #include "Wgmma.h"
 
+#include "Pins.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
-
-static Type getStructType(ValueRange fields) {
-  return LLVM::LLVMStructType::getLiteral(fields.front().getContext(),
-                                          llvm::to_vector(fields.getTypes()));
-}
-
-static Values unpack(ThreadBuilder &b, Value aggregate) {
-  Values fields;
-  auto type = cast<LLVM::LLVMStructType>(aggregate.getType());
-  for (int64_t i = 0; i < std::ssize(type.getBody()); ++i)
-    fields.push_back(LLVM::ExtractValueOp::create(b, aggregate, i));
-  return fields;
-}
-
-/// Inline PTX that updates `tied` in place. Its operands are numbered: `tied`,
-/// as many unused ones, then `inputs`.
-static Values emitTiedAsm(ThreadBuilder &b, StringRef text, ValueRange tied,
-                          ValueRange inputs = {}) {
-  auto getClass = [](Value value) -> std::string {
-    if (value.getType().isF32())
-      return "f";
-    return value.getType().isInteger(64) ? "l" : "r";
-  };
-  SmallVector<std::string> constraints;
-  for (Value value : tied)
-    constraints.push_back("=" + getClass(value));
-  for (size_t i = 0; i < tied.size(); ++i)
-    constraints.push_back(std::to_string(i));
-  llvm::append_range(constraints, llvm::map_range(inputs, getClass));
-  bool isSingle = tied.size() == 1;
-  auto call = LLVM::InlineAsmOp::create(
-      b, isSingle ? tied.front().getType() : getStructType(tied),
-      llvm::to_vector(llvm::concat<Value>(tied, inputs)), text,
-      llvm::join(constraints, ","), /*has_side_effects=*/true,
-      /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
-      /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
-  return isSingle ? Values{call.getRes()} : unpack(b, call.getRes());
-}
-
-/// Emits no instruction, but keeps the making of `registers` above this point
-/// and their uses below it. To LLVM, registers in flight are plain values; if
-/// it moved one across a fence or a wait, ptxas would serialize the products.
-static Values pin(ThreadBuilder &b, ValueRange registers) {
-  return emitTiedAsm(b, "", registers);
-}
-
-void tile::keepInPlace(ThreadBuilder &b, Operation *op) {
-  Value result = op->getResult(0);
-  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
-  b.setInsertionPointAfter(op);
-  Value pinned = b.fromElements(pin(b, b.toElements(result)));
-  for (OpOperand *use : uses)
-    use->set(pinned);
-}
 
 namespace {
 /// An operand in shared memory.

@@ -7,10 +7,6 @@
 
 namespace mlir::attn::tile {
 
-/// Keeps LLVM from sinking `op`, which makes an f32 vector, past a later wait
-/// and so out of the shadow of the products in flight.
-void keepInPlace(ThreadBuilder &b, Operation *op);
-
 /// Lowers the products of one launch.
 class Products {
 public:

@@ -39,19 +39,22 @@ Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
     return {};
   }
   Values results = b.toElements(op.getAcc());
-  SmallVector<SmallVector<int64_t>> picks(results.size());
-  for (int64_t reg : getRegisters(layout))
-    picks[layout.getDroppedRegister(dim, reg)].push_back(reg);
+  SmallVector<Values> rows(results.size());
+  for (auto [reg, element] : llvm::enumerate(b.toElements(op.getSource())))
+    rows[layout.getDroppedRegister(dim, static_cast<int64_t>(reg))].push_back(
+        element);
 
-  for (auto [result, own] : llvm::zip_equal(results, picks)) {
-    Value part = vector::ReductionOp::create(
-        b, op.getKind(),
-        vector::ShuffleOp::create(b, op.getSource(), op.getSource(), own),
-        arith::FastMathFlags::reassoc);
-    auto combine = [&](Value other) {
-      part =
-          vector::makeArithReduction(b, b.getLoc(), op.getKind(), part, other);
-    };
+  auto apply = [&](Value first, Value second) {
+    return vector::makeArithReduction(b, b.getLoc(), op.getKind(), first,
+                                      second);
+  };
+  for (auto [result, row] : llvm::zip_equal(results, rows)) {
+    // Two chains in register order. A tree would pair distant registers, and
+    // keep more of them alive.
+    for (size_t i = 2; i < row.size(); ++i)
+      row[i % 2] = apply(row[i % 2], row[i]);
+    Value part = row.size() > 1 ? apply(row[0], row[1]) : row[0];
+    auto combine = [&](Value other) { part = apply(part, other); };
     for (const Digit &digit : layout.getDigits(dim))
       for (int64_t bit = 1; digit.unit == Unit::Lane && bit < digit.size;
            bit *= 2)
@@ -70,15 +73,40 @@ Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
 // Interval masks
 //===----------------------------------------------------------------------===//
 
+/// In this order, neighbours take their conditions from one word of bits.
+static SmallVector<int64_t> getRegistersByRow(const Layout &layout) {
+  auto registers = llvm::to_vector(getRegisters(layout));
+  auto getRank = [&](int64_t reg) {
+    return std::pair(layout.getOffset(0, Unit::Register, reg), reg);
+  };
+  llvm::sort(registers, [&](int64_t first, int64_t second) {
+    return getRank(first) < getRank(second);
+  });
+  return registers;
+}
+
 /// Selects element by element, since LLVM would widen a vector of conditions to
 /// integers and back.
-Value tile::distribute(ThreadBuilder &b, arith::SelectOp op, const Layout &) {
+Value tile::distribute(ThreadBuilder &b, arith::SelectOp op,
+                       const Layout &layout) {
   Values elements = b.toElements(op.getTrueValue());
   Values others = b.toElements(op.getFalseValue());
   Values conditions = b.toElements(op.getCondition());
-  for (auto [element, other, condition] :
-       llvm::zip_equal(elements, others, conditions))
-    element = b(condition).select(element, other);
+  auto gathered = op.getCondition().getDefiningOp<vector::FromElementsOp>();
+  bool isOnlyUser = gathered && gathered->hasOneUse();
+  for (int64_t reg : getRegistersByRow(layout)) {
+    // Few predicates can be live at once, so each is made where it is used.
+    auto test = conditions[reg].getDefiningOp<arith::CmpIOp>();
+    if (isOnlyUser && test && test->hasOneUse()) {
+      if (Operation *bit = test.getLhs().getDefiningOp();
+          bit && bit->hasOneUse())
+        bit->moveBefore(op);
+      test->moveBefore(op);
+    }
+    elements[reg] = b(conditions[reg]).select(elements[reg], others[reg]);
+  }
+  if (isOnlyUser)
+    gathered->moveBefore(op);
   return b.fromElements(elements);
 }
 
@@ -136,8 +164,8 @@ Value tile::distribute(ThreadBuilder &b, InRangeOp op, const Layout &layout) {
   };
   Values begins = b.toElements(op.getBegin()), ends = b.toElements(op.getEnd());
   DenseMap<std::pair<int64_t, int64_t>, Expr> words;
-  Values elements;
-  for (int64_t reg : getRegisters(layout)) {
+  Values elements(layout.count(Unit::Register));
+  for (int64_t reg : getRegistersByRow(layout)) {
     int64_t row = layout.getDroppedRegister(1, reg);
     int64_t bit = llvm::lower_bound(columns, getColumn(reg)) - columns.begin();
     Expr &word = words[{row, bit / kWordBits}];
@@ -145,8 +173,7 @@ Value tile::distribute(ThreadBuilder &b, InRangeOp op, const Layout &layout) {
       Expr hidden = getBitsBefore(begins[row], bit / kWordBits);
       word = getBitsBefore(ends[row], bit / kWordBits) & (hidden ^ -1);
     }
-    elements.push_back(
-        (word & static_cast<int32_t>(1U << bit % kWordBits)).ne(0));
+    elements[reg] = (word & static_cast<int32_t>(1U << bit % kWordBits)).ne(0);
   }
   return b.fromElements(elements);
 }

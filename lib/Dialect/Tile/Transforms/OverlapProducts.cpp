@@ -50,6 +50,32 @@ static void sinkAccumulate(AccumulateOp accumulate) {
       accumulate->moveAfter(op);
 }
 
+/// Starts the product that `accumulate` adds ahead of `lead` earlier ones, so
+/// that they can run during the addition.
+static void advanceProduct(AccumulateOp accumulate, int64_t lead) {
+  auto await = accumulate.getTile().getDefiningOp<AwaitOp>();
+  if (!await)
+    return;
+  Operation *product = await.getFuture().getDefiningOp();
+  SmallVector<Operation *> moved = {product, await};
+  Operation *place = nullptr;
+  for (Operation *op = product->getPrevNode();
+       lead > 0 && isa_and_nonnull<ProductOp, AwaitOp, ReceiveOp>(op);
+       op = op->getPrevNode()) {
+    if (llvm::is_contained(product->getOperands(), op->getResult(0))) {
+      if (!isa<ReceiveOp>(op))
+        break;
+      moved.insert(moved.begin(), op);
+    } else if (isa<ProductOp>(op)) {
+      place = op;
+      --lead;
+    }
+  }
+  for (Operation *op : moved)
+    if (place && place->isBeforeInBlock(op))
+      op->moveBefore(place);
+}
+
 /// Moves the awaits of `block` down to the first use of their result. Since
 /// products finish in order, none moves below that of a later product.
 static void sinkAwaits(Block &block) {
@@ -70,14 +96,19 @@ static void sinkAwaits(Block &block) {
   }
 }
 
-static LogicalResult overlapProducts(LaunchOp launch, const Target &) {
+static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
   for (auto contract : collectOps<vector::ContractionOp>(launch))
     if (failed(startProduct(contract)))
       return failure();
   for (ReadOp read : collectOps<ReadOp>(launch))
     if (read->use_empty())
       read.erase();
-  llvm::for_each(collectOps<AccumulateOp>(launch), sinkAccumulate);
+  if (!target.isAsynchronous)
+    return success();
+  for (AccumulateOp accumulate : collectOps<AccumulateOp>(launch)) {
+    advanceProduct(accumulate, launch.getScheduleAttr().getLead());
+    sinkAccumulate(accumulate);
+  }
   launch->walk([](Block *block) { sinkAwaits(*block); });
   return success();
 }

@@ -35,11 +35,10 @@ tile.program @scalar(%x: memref<i32>) attributes {target = "sm_90a"} {
 // CHECK:         tile.launch {{.*}} threads 128
 // CHECK-COUNT-2: vector.load {{.*}} : memref<1024xf32>, vector<4xf32>
 // CHECK:         %[[X:.*]] = vector.from_elements {{.*}} : vector<8xf32>
-// CHECK:         %[[ROW:.*]] = vector.shuffle %[[X]], %[[X]] [0, 1, 4, 5]
-// CHECK:         vector.reduction <add>, %[[ROW]]
+// CHECK-COUNT-3: arith.addf {{.*}} : f32
 // CHECK:         gpu.shuffle xor %{{.*}}, %c1_i32, %c32_i32
 // CHECK:         gpu.shuffle xor %{{.*}}, %c2_i32, %c32_i32
-// CHECK:         vector.shuffle %[[X]], %[[X]] [2, 3, 6, 7]
+// CHECK-COUNT-2: gpu.shuffle xor
 // CHECK:         %[[TOTALS:.*]] = vector.from_elements {{.*}} : vector<2xf32>
 // CHECK:         %[[WIDE:.*]] = vector.shuffle %[[TOTALS]], %[[TOTALS]] [0, 0, 1, 1, 0, 0, 1, 1]
 // CHECK:         arith.subf %[[X]], %[[WIDE]] : vector<8xf32>

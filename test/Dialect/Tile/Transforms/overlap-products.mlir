@@ -83,6 +83,28 @@ tile.program @accumulate(%sums: memref<64x64xf32>) attributes {target = "sm_90a"
   }
 }
 
+// With a lead, the accumulated product starts first.
+
+// CHECK-LABEL: tile.program @lead
+// CHECK:       %[[ADDED:.*]] = tile.product %{{.*}} transposed from
+// CHECK-NEXT:  tile.product
+// CHECK-NEXT:  %[[P:.*]] = tile.await %[[ADDED]] pending 1
+// CHECK-NEXT:  tile.accumulate %[[P]]
+tile.program @lead(%sums: memref<64x64xf32>) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64, lead = 1> {
+  ^bb0(%i: i32):
+    %tiles = tile.channel : !tiles
+    %zero = arith.constant dense<0.0> : !sums
+    %slot = tile.receive %tiles : !tiles
+    %x = tile.read %slot : <!tile> -> !tile
+    %q = vector.contract #plain %x, %x, %zero : !tile, !tile into !sums
+    %p = vector.contract #transposed %x, %x, %zero : !tile, !tile into !sums
+    tile.accumulate %p, %sums[] : !sums, memref<64x64xf32>
+    %e = math.exp2 %q : !sums
+  }
+}
+
 // -----
 
 #plain = {iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [

@@ -1,0 +1,85 @@
+//===- Pins.cpp - Holding values in place ---------------------------------===//
+
+#include "Pins.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+Type tile::getStructType(ValueRange fields) {
+  return LLVM::LLVMStructType::getLiteral(fields.front().getContext(),
+                                          llvm::to_vector(fields.getTypes()));
+}
+
+Values tile::unpack(ThreadBuilder &b, Value aggregate) {
+  Values fields;
+  auto type = cast<LLVM::LLVMStructType>(aggregate.getType());
+  for (int64_t i = 0; i < std::ssize(type.getBody()); ++i)
+    fields.push_back(LLVM::ExtractValueOp::create(b, aggregate, i));
+  return fields;
+}
+
+Values tile::emitTiedAsm(ThreadBuilder &b, StringRef text, ValueRange tied,
+                         ValueRange inputs) {
+  auto getClass = [](Value value) -> std::string {
+    if (value.getType().isF32())
+      return "f";
+    return value.getType().isInteger(64) ? "l" : "r";
+  };
+  SmallVector<std::string> constraints;
+  for (Value value : tied)
+    constraints.push_back("=" + getClass(value));
+  for (size_t i = 0; i < tied.size(); ++i)
+    constraints.push_back(std::to_string(i));
+  llvm::append_range(constraints, llvm::map_range(inputs, getClass));
+  bool isSingle = tied.size() == 1;
+  auto call = LLVM::InlineAsmOp::create(
+      b, isSingle ? tied.front().getType() : getStructType(tied),
+      llvm::to_vector(llvm::concat<Value>(tied, inputs)), text,
+      llvm::join(constraints, ","), /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
+      /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
+  return isSingle ? Values{call.getRes()} : unpack(b, call.getRes());
+}
+
+Values tile::pin(ThreadBuilder &b, ValueRange registers) {
+  return emitTiedAsm(b, "", registers);
+}
+
+void tile::keepInPlace(ThreadBuilder &b, Operation *op) {
+  Value result = op->getResult(0);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  b.setInsertionPointAfter(op);
+  Value pinned = b.fromElements(pin(b, b.toElements(result)));
+  for (OpOperand *use : uses)
+    use->set(pinned);
+}
+
+void tile::pinInvariants(ThreadBuilder &b, Region &body) {
+  SetVector<Value> inputs;
+  getUsedValuesDefinedAbove(body, inputs);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&body.front());
+  SmallVector<gpu::ThreadIdOp> threads;
+  body.walk([&](gpu::ThreadIdOp op) { threads.push_back(op); });
+  Value thread = b(pin(b, b.getThread())[0]).toIndex();
+  for (gpu::ThreadIdOp op : threads)
+    op.replaceAllUsesWith(thread);
+
+  for (Value input : inputs) {
+    if (input.getDefiningOp<gpu::ThreadIdOp>())
+      replaceAllUsesInRegionWith(input, thread, body);
+    if (!input.getType().isInteger(32) || matchPattern(input, m_Constant()))
+      continue;
+    Value pinned = pin(b, input)[0];
+    input.replaceUsesWithIf(pinned, [&](OpOperand &use) {
+      return use.getOwner() != pinned.getDefiningOp() &&
+             body.isAncestor(use.getOwner()->getParentRegion());
+    });
+  }
+}

@@ -1,0 +1,40 @@
+//===- Pins.h - Holding values in place -------------------------*- C++ -*-===//
+//
+// LLVM moves code with no regard for products in flight, or for how few
+// registers are free. It moves nothing across inline PTX that ties a value.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_LIB_CONVERSION_TILETONVGPU_PINS_H
+#define ATTN_LIB_CONVERSION_TILETONVGPU_PINS_H
+
+#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+
+namespace mlir::attn::tile {
+
+/// Inline PTX gives several results as one struct.
+Type getStructType(ValueRange fields);
+Values unpack(ThreadBuilder &b, Value aggregate);
+
+/// Inline PTX that updates `tied` in place. Its operands are numbered: `tied`,
+/// as many unused ones, then `inputs`.
+Values emitTiedAsm(ThreadBuilder &b, StringRef text, ValueRange tied,
+                   ValueRange inputs = {});
+
+/// Emits no instruction, but keeps the making of `registers` above this point
+/// and their uses below it. To LLVM, registers in flight are plain values; if
+/// it moved one across a fence or a wait, ptxas would serialize the products.
+Values pin(ThreadBuilder &b, ValueRange registers);
+
+/// Keeps LLVM from sinking `op`, which makes an f32 vector, past a later wait
+/// and so out of the shadow of the products in flight.
+void keepInPlace(ThreadBuilder &b, Operation *op);
+
+/// Hides that the thread's number and the other scalars from outside a loop's
+/// `body` never change. LLVM would hoist all that follows from them; ptxas does
+/// so only while it has registers to spare.
+void pinInvariants(ThreadBuilder &b, Region &body);
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_LIB_CONVERSION_TILETONVGPU_PINS_H
