@@ -127,8 +127,8 @@ def check_segments(
         )
 
 
-def check_offsets(
-    framework: Framework, q: Array, k: Array, offsets: Array, kv_offsets: Array | None
+def _check_offsets(
+    framework: Framework, tokens: int, kv_tokens: int, offsets: Array, kv_offsets: Array | None
 ) -> None:
     check_integers(framework, "cu_seqlens", offsets, ("segments + 1",))
     if offsets.shape[0] == 0:
@@ -142,9 +142,9 @@ def check_offsets(
                 f"kv_cu_seqlens has {kv_offsets.shape[0]} offsets,"
                 f" but must have as many as cu_seqlens, {offsets.shape[0]}"
             )
-    elif q.shape[0] != k.shape[0]:
+    elif tokens != kv_tokens:
         raise ValueError(
-            f"kv_cu_seqlens is None, but is needed for {q.shape[0]} queries and {k.shape[0]} keys"
+            f"kv_cu_seqlens is None, but is needed for {tokens} queries and {kv_tokens} keys"
         )
 
 
@@ -213,4 +213,22 @@ def check_batched(
     options = check_options(causal, window, corner, scale)
     if corner is None and has_diagonal(options) and q.shape[1] != k.shape[1]:
         raise missing_corner(f"{q.shape[1]} queries and {k.shape[1]} keys")
+    return options
+
+
+def check_varlen(
+    framework: Framework,
+    tokens: int,
+    kv_tokens: int,
+    offsets: Array,
+    kv_offsets: Array | None,
+    causal: bool,
+    window: Window | None,
+    corner: Corner | None,
+    scale: float | None,
+) -> Options:
+    _check_offsets(framework, tokens, kv_tokens, offsets, kv_offsets)
+    options = check_options(causal, window, corner, scale)
+    if corner is None and has_diagonal(options) and kv_offsets is not None:
+        raise missing_corner("kv_cu_seqlens")
     return options

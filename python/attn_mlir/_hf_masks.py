@@ -26,8 +26,8 @@ class Mask:
     """[batch, kv_length]: false for the keys that are padding."""
     documents: Tensor | None = None
     """[batch, Sq]: the ids that Transformers found for a packed batch."""
-    segment_ids: tuple[Tensor | None, Tensor | None] | None = None
-    """For queries and keys; the first layer works them out for the rest."""
+    arguments: dict[str, Any] | None = None
+    """The masks as `attention` takes them; the first layer works them out for the rest."""
 
     # With a static cache, `generate` makes the mask and the model then treats it as a tensor.
     ndim = 4

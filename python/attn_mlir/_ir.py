@@ -21,6 +21,9 @@ INTEGER_TYPES = {
 # A larger factor would multiply the variants of a kernel for little gain.
 _LARGEST_GROUP = 8
 
+PLAN_FIELDS = 3
+_PLAN = dict.fromkeys(("plan", "kv_plan"), f"tensor<?x{PLAN_FIELDS}x?xi32>")
+
 
 class Variant(NamedTuple):
     """All that a compilation depends on. Batch, lengths, head counts and strides stay dynamic."""
@@ -37,6 +40,17 @@ class Variant(NamedTuple):
     """Whether dq, dk and dv are wanted; empty for the forward."""
     has_dlse: bool = False
     deterministic: bool = False
+    planned: bool = False
+    shifted: bool = False
+    """Whether the diagonal has a run-time shift, `position - kv_position`."""
+
+
+class PlanVariant(NamedTuple):
+    """The same for making a plan."""
+
+    options: Options
+    segment_ids: tuple[str, ...]
+    offsets: tuple[str, ...]
 
 
 def static_sizes(q_shape: Sequence[int], v_shape: Sequence[int]) -> tuple[int, int, int]:
@@ -66,53 +80,93 @@ def _join_types(types: dict[str, str]) -> str:
     return ", ".join(types.values())
 
 
-def build_module(variant: Variant, schedules: str = "") -> str:
-    """A module with one attention op. `schedules` is the inside of `tile.schedules`."""
-    element = FLOAT_TYPES[variant.dtype]
-    keys, values = (f"tensor<?x?x?x{dim}x{element}>" for dim in (variant.qk_dim, variant.v_dim))
-    rows = "tensor<?x?x?xf32>"
-    operands = {"q": keys, "k": keys, "v": values}
-    results = {"out": values, "lse": rows}
-    others: dict[str, str] = {}
+class _Function:
+    """The text of a function, as it is put together."""
 
+    def __init__(self) -> None:
+        self.parameters: dict[str, str] = {}
+        self.lines: list[str] = []
+
+    def define(self, op: str) -> str:
+        name = f"%{len(self.lines)}"
+        self.lines.append(f"{name} = {op}")
+        return name
+
+    def take(self, types: dict[str, str]) -> str:
+        """Adds parameters, and lists them with their types."""
+        self.parameters |= types
+        return f"{_join_values(types)} : {_join_types(types)}"
+
+    def module(self, results: dict[str, str], op: str, schedules: str = "") -> str:
+        attributes = f"attributes {{tile.schedules = {{{schedules}}}}} " if schedules else ""
+        parameters = ", ".join(f"%{name}: {type_}" for name, type_ in self.parameters.items())
+        lines = [
+            f"module {attributes}{{",
+            f"  func.func @attention({parameters}) -> ({_join_types(results)}) {{",
+            *(f"    {line}" for line in self.lines),
+            f"    {_join_values(results)} = {op} loc(unknown)",
+            f"    return {_join_values(results)} : {_join_types(results)}",
+            "  }",
+            "}\n",
+        ]
+        return "\n".join(lines)
+
+
+def _define_mask(function: _Function, variant: Variant | PlanVariant) -> str | None:
     masks = _band_masks(variant.options)
     for op, indices in (
         ("segments", _index_types("segment_ids", variant.segment_ids, "?x?")),
         ("offsets", _index_types("offsets", variant.offsets, "?")),
     ):
         if indices:
-            masks.append(f"attn.mask.{op} {_join_values(indices)} : {_join_types(indices)}")
-            others |= indices
-    definitions = {f"mask{number}": mask for number, mask in enumerate(masks)}
-    clauses = [f"group_size({variant.group_size})"]
-    if masks:
-        definitions["mask"] = f"attn.mask.and {_join_values(definitions)}"
-        clauses.append("mask(%mask)")
-    if variant.options.scale is not None:
-        clauses.append(f"scale({variant.options.scale:.17e})")
+            masks.append(f"attn.mask.{op} {function.take(indices)}")
+    if not masks:
+        return None
+    return function.define(f"attn.mask.and {', '.join(map(function.define, masks))}")
 
+
+def _build_plan(variant: PlanVariant) -> str:
+    function = _Function()
+    mask = _define_mask(function, variant)
+    sizes = dict.fromkeys(("batch", "length", "kv_length"), "index")
+    function.parameters |= sizes
+    op = f"attn.plan {mask} sizes({_join_values(sizes)}) : {_join_types(_PLAN)}"
+    return function.module(_PLAN, op)
+
+
+def build_module(variant: Variant | PlanVariant, schedules: str = "") -> str:
+    """A module with one op. `schedules` is the inside of `tile.schedules`."""
+    if isinstance(variant, PlanVariant):
+        return _build_plan(variant)
+    element = FLOAT_TYPES[variant.dtype]
+    keys, values = (f"tensor<?x?x?x{dim}x{element}>" for dim in (variant.qk_dim, variant.v_dim))
+    rows = "tensor<?x?x?xf32>"
+    operands = {"q": keys, "k": keys, "v": values}
+    results = {"out": values, "lse": rows}
     op, result_types = "attn.fwd", _join_types(results)
     if variant.gradients:
         wanted = zip(operands.items(), variant.gradients, strict=True)
         gradients = {f"d{name}": type_ for (name, type_), keep in wanted if keep}
         operands, results = operands | results | {"dout": values}, gradients
         op, result_types = "attn.bwd", " ".join(f"{name}({t})" for name, t in results.items())
-        if variant.has_dlse:
-            others["dlse"] = rows
-            clauses.append(f"dlse(%dlse : {rows})")
-        if variant.deterministic:
-            clauses.append("deterministic")
 
-    attributes = f"attributes {{tile.schedules = {{{schedules}}}}} " if schedules else ""
-    parameters = ", ".join(f"%{name}: {type_}" for name, type_ in (operands | others).items())
-    lines = [
-        f"module {attributes}{{",
-        f"  func.func @attention({parameters}) -> ({_join_types(results)}) {{",
-        *(f"    %{name} = {mask}" for name, mask in definitions.items()),
-        f"    {_join_values(results)} = {op} {_join_values(operands)} {' '.join(clauses)}",
-        f"        : {_join_types(operands)} -> {result_types} loc(unknown)",
-        f"    return {_join_values(results)} : {_join_types(results)}",
-        "  }",
-        "}\n",
-    ]
-    return "\n".join(lines)
+    function = _Function()
+    function.take(operands)
+    clauses = [f"group_size({variant.group_size})"]
+    mask = _define_mask(function, variant)
+    if variant.planned:
+        mask = function.define(f"attn.mask.planned {mask}, {function.take(_PLAN)}")
+    if mask:
+        clauses.append(f"mask({mask})")
+    if variant.shifted:
+        function.take({"position": "index", "kv_position": "index"})
+        clauses.append("positions(%position, %kv_position)")
+    if variant.options.scale is not None:
+        clauses.append(f"scale({variant.options.scale:.17e})")
+    if variant.has_dlse:
+        clauses.append(f"dlse({function.take({'dlse': rows})})")
+    if variant.deterministic:
+        clauses.append("deterministic")
+    signature = f"{_join_types(operands)} -> {result_types}"
+    op = f"{op} {_join_values(operands)} {' '.join(clauses)} : {signature}"
+    return function.module(results, op, schedules)

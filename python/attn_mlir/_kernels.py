@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from attn_mlir import _cache, _capi, _ir, _tuned
 from attn_mlir._capi import Device, Program
-from attn_mlir._ir import Variant
+from attn_mlir._ir import PlanVariant, Variant
 
-_programs: dict[tuple[Variant, Device, str | None], Program] = {}
+_programs: dict[tuple[Variant | PlanVariant, Device, str | None], Program] = {}
 # Not local to a thread, because autograd runs a GPU's backward on a thread of its own.
 _overriding_schedules = os.environ.get("ATTN_MLIR_SCHEDULES")
 
@@ -34,14 +34,18 @@ def forget() -> None:
     _programs.clear()
 
 
-def compile_kernel(variant: Variant, target: str, schedules: str = "") -> bytes:
+def compile_kernel(variant: Variant | PlanVariant, target: str, schedules: str = "") -> bytes:
     source = _ir.build_module(variant, schedules)
     key = "\0".join((_capi.build_id(), target, source))
     return _cache.fetch(key, lambda: _capi.compile_source(source, target))
 
 
-def _load(variant: Variant, device: Device, schedules: str | None) -> Program:
-    if schedules is None and (tuned := _tuned.find(variant, device)):
+def _load(variant: Variant | PlanVariant, device: Device, schedules: str | None) -> Program:
+    if (
+        schedules is None
+        and isinstance(variant, Variant)
+        and (tuned := _tuned.find(variant, device))
+    ):
         try:
             return _load(variant, device, tuned)
         except ValueError as error:
@@ -49,6 +53,6 @@ def _load(variant: Variant, device: Device, schedules: str | None) -> Program:
     return Program(compile_kernel(variant, device.target, schedules or ""), device)
 
 
-def get_program(variant: Variant, device: Device) -> Program:
+def get_program(variant: Variant | PlanVariant, device: Device) -> Program:
     key = variant, device, _overriding_schedules
     return _programs.get(key) or _programs.setdefault(key, _load(*key))

@@ -1,40 +1,71 @@
-"""The forward and backward programs as PyTorch operators.
-
-Both take `q, k, v`, four optional index tensors (segment ids and offsets, for queries and for
-keys) and the fields of `Options`.
-"""
+"""The forward and backward programs, and the planner, as PyTorch operators."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch._library.custom_ops import CustomOpDef
 
 from attn_mlir import _capi, _ir, _kernels
-from attn_mlir._arguments import Options
+from attn_mlir._arguments import Framework, Options
 
 DTYPE_NAMES = {
     dtype: name
     for name in (*_ir.FLOAT_TYPES, *_ir.INTEGER_TYPES)
     if (dtype := getattr(torch, name, None)) is not None
 }
+_INDEX_CODE = 0
 _TYPE_CODES = {getattr(torch, name): code for name, code in _capi.TYPE_CODES.items()}
-
-_INPUTS = ("q", "k", "v", "segment_ids", "kv_segment_ids", "offsets", "kv_offsets")
-_SAVED = ("out", "lse", "dout", "dlse")
-SHARED_SCHEMA = (
-    "Tensor q, Tensor k, Tensor v, Tensor? segment_ids, Tensor? kv_segment_ids, Tensor? offsets,"
-    " Tensor? kv_offsets, bool causal, int? left, int? right, bool bottom_right, float? scale,"
-    " bool deterministic"
+_FLOATS = tuple(t for t, name in DTYPE_NAMES.items() if name in _ir.FLOAT_TYPES)
+_INTEGERS = tuple(t for t, name in DTYPE_NAMES.items() if name in _ir.INTEGER_TYPES)
+TORCH = Framework(
+    array_type=Tensor,
+    array_name="torch.Tensor",
+    is_float=lambda dtype: dtype in _FLOATS,
+    is_integer=lambda dtype: dtype in _INTEGERS,
 )
-_TENSORS, _OPTIONS, _SHARED = slice(0, 7), slice(7, 12), slice(0, 13)
+
+
+class Call(NamedTuple):
+    """The arguments that the forward and the backward share, with the tensors first."""
+
+    q: Tensor
+    k: Tensor
+    v: Tensor
+    segment_ids: Tensor | None = None
+    kv_segment_ids: Tensor | None = None
+    offsets: Tensor | None = None
+    kv_offsets: Tensor | None = None
+    plan: Tensor | None = None
+    kv_plan: Tensor | None = None
+    causal: bool = False
+    left: int | None = None
+    right: int | None = None
+    bottom_right: bool = False
+    scale: float | None = None
+    deterministic: bool = False
+    shift: int | None = None
+    """Added to each row's diagonal, at run time."""
+
+
+_INPUTS = Call._fields[: Call._fields.index("causal")]
+_SAVED = ("out", "lse", "dout", "dlse")
+_MASK_SCHEMA = "bool causal, int? left, int? right, bool bottom_right"
+SHARED_SCHEMA = (
+    f"Tensor q, Tensor k, Tensor v, {', '.join(f'Tensor? {name}' for name in _INPUTS[3:])},"
+    f" {_MASK_SCHEMA}, float? scale, bool deterministic, SymInt? shift"
+)
+_TENSORS, _SHARED = slice(len(_INPUTS)), slice(len(Call._fields))
+_OPTIONS = slice(_TENSORS.stop, _TENSORS.stop + len(Options._fields))
 _OFFSETS = slice(5, 7)
 
 
-def _describe(tensor: Tensor) -> _capi.Buffer:
-    return tensor.data_ptr(), _TYPE_CODES.get(tensor.dtype, -1), tensor.shape, tensor.stride()
+def _describe(operand: Tensor | int) -> _capi.Buffer:
+    if isinstance(operand, int):
+        return operand, _INDEX_CODE, (), ()
+    return operand.data_ptr(), _TYPE_CODES.get(operand.dtype, -1), operand.shape, operand.stride()
 
 
 def _type_names(first: Tensor | None, second: Tensor | None) -> tuple[str, ...]:
@@ -45,16 +76,17 @@ def _type_names(first: Tensor | None, second: Tensor | None) -> tuple[str, ...]:
     return DTYPE_NAMES[first.dtype], DTYPE_NAMES[second.dtype]
 
 
-def variant_of(arguments: Sequence[Any], *backward: Any) -> _ir.Variant:
-    """`backward` holds the last fields of `Variant`."""
-    q, _, v, segment_ids, kv_segment_ids, offsets, kv_offsets = arguments[_TENSORS]
+def variant_of(call: Call, **backward: Any) -> _ir.Variant:
+    """`backward` holds the fields of `Variant` that only the backward has."""
     return _ir.Variant(
-        DTYPE_NAMES[q.dtype],
-        *_ir.static_sizes(q.shape, v.shape),
-        Options(*arguments[_OPTIONS]),
-        _type_names(segment_ids, kv_segment_ids),
-        _type_names(offsets, kv_offsets),
-        *backward,
+        DTYPE_NAMES[call.q.dtype],
+        *_ir.static_sizes(call.q.shape, call.v.shape),
+        Options._make(call[_OPTIONS]),
+        _type_names(call.segment_ids, call.kv_segment_ids),
+        _type_names(call.offsets, call.kv_offsets),
+        planned=call.plan is not None,
+        shifted=call.shift is not None,
+        **backward,
     )
 
 
@@ -62,12 +94,14 @@ def _check_devices(names: Sequence[str], tensors: Sequence[Any]) -> None:
     device = tensors[0].device
     for name, tensor in zip(names, tensors, strict=False):
         if tensor is not None and tensor.device != device:
-            raise ValueError(f"{name} is on {tensor.device}, but must be on q's device, {device}")
+            raise ValueError(
+                f"{name} is on {tensor.device}, but must be on {names[0]}'s device, {device}"
+            )
 
 
-def _run(variant: _ir.Variant, arguments: Sequence[Any], **operands: Tensor | None) -> None:
-    operands.update(zip(_INPUTS, arguments, strict=False))
-    device = arguments[0].device
+def _run(
+    variant: _ir.Variant | _ir.PlanVariant, device: torch.device, operands: dict[str, Any]
+) -> None:
     # The caching allocator reuses a block only on the stream that it was made for, so the
     # workspace may be dropped as soon as the work is enqueued.
     allocate = partial(torch.empty, dtype=torch.uint8, device=device)
@@ -80,6 +114,11 @@ def _run(variant: _ir.Variant, arguments: Sequence[Any], **operands: Tensor | No
         program.run(operands, _describe, allocate, stream=stream)
 
 
+def _operands(call: Call, **others: Tensor | None) -> dict[str, Any]:
+    """By the names of the program's parameters."""
+    return dict(zip(_INPUTS, call, strict=False), position=call.shift, kv_position=0, **others)
+
+
 def _allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
     _check_devices(_INPUTS, arguments)
     q, _, v = arguments[:3]
@@ -90,7 +129,8 @@ def _allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
     out, lse = _allocate_results(*arguments)
-    _run(variant_of(arguments), arguments, out=out, lse=lse)
+    call = Call._make(arguments)
+    _run(variant_of(call), out.device, _operands(call, out=out, lse=lse))
     return out, lse
 
 
@@ -102,12 +142,46 @@ def _allocate_gradients(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def _backward(*arguments: Any) -> tuple[Tensor, ...]:
-    *_, deterministic, out, lse, dout, dlse, wanted = arguments
-    deterministic = deterministic or torch.are_deterministic_algorithms_enabled()
+    *shared, out, lse, dout, dlse, wanted = arguments
+    call = Call._make(shared)
     dq, dk, dv = _allocate_gradients(*arguments)
-    variant = variant_of(arguments, tuple(wanted), dlse is not None, deterministic)
-    _run(variant, arguments, out=out, lse=lse, dout=dout, dlse=dlse, dq=dq, dk=dk, dv=dv)
+    variant = variant_of(
+        call,
+        gradients=tuple(wanted),
+        has_dlse=dlse is not None,
+        deterministic=call.deterministic or torch.are_deterministic_algorithms_enabled(),
+    )
+    operands = _operands(call, out=out, lse=lse, dout=dout, dlse=dlse, dq=dq, dk=dk, dv=dv)
+    _run(variant, out.device, operands)
     return dq, dk, dv
+
+
+def _index_names(indices: Tensor) -> tuple[str, str]:
+    name = "segment_ids" if indices.dim() == 2 else "offsets"
+    return name, f"kv_{name}"
+
+
+def _allocate_plan(
+    indices: Tensor, kv_indices: Tensor | None, length: int, kv_length: int, *_: Any
+) -> tuple[Tensor, ...]:
+    _check_devices(_index_names(indices), (indices, kv_indices))
+    batch = indices.shape[0] if indices.dim() == 2 else 1
+    shapes = ((batch, _ir.PLAN_FIELDS, tokens) for tokens in (length, kv_length))
+    return tuple(indices.new_empty(shape, dtype=torch.int32) for shape in shapes)
+
+
+def _plan(
+    indices: Tensor, kv_indices: Tensor | None, length: int, kv_length: int, *masks: Any
+) -> tuple[Tensor, ...]:
+    """`indices` holds segment ids or, if it is 1-D, offsets."""
+    plan, kv_plan = _allocate_plan(indices, kv_indices, length, kv_length)
+    types = _type_names(indices, kv_indices)
+    variant = _ir.PlanVariant(
+        Options(*masks), *((types, ()) if indices.dim() == 2 else ((), types))
+    )
+    operands = dict(zip(_index_names(indices), (indices, kv_indices), strict=True))
+    _run(variant, plan.device, operands | {"plan": plan, "kv_plan": kv_plan})
+    return plan, kv_plan
 
 
 def define(name: str, function: Callable[..., Any], schema: str) -> CustomOpDef:
@@ -126,6 +200,13 @@ backward_op = define(
     f"({SHARED_SCHEMA}, Tensor out, Tensor lse, Tensor dout, Tensor? dlse, bool[] wanted)"
     " -> (Tensor, Tensor, Tensor)",
 )
+plan_op = define(
+    "attn_mlir::plan",
+    _plan,
+    f"(Tensor indices, Tensor? kv_indices, SymInt length, SymInt kv_length, {_MASK_SCHEMA})"
+    " -> (Tensor, Tensor)",
+)
+plan_op.register_fake(_allocate_plan)
 forward_op.register_fake(_allocate_results)
 backward_op.register_fake(_allocate_gradients)
 

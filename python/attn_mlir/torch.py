@@ -6,19 +6,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attn_mlir import _arguments, _ir, _torch_ops
-from attn_mlir._arguments import Corner, Window
+from attn_mlir import _arguments, _torch_ops, _torch_plans
+from attn_mlir._arguments import Corner, Options, Window
+from attn_mlir._torch_ops import TORCH, Call
+from attn_mlir._torch_plans import Plan, plan_attention, plan_varlen_attention
 
-__all__ = ["attention", "segment_ids_from_positions", "varlen_attention"]
-
-_FLOATS = tuple(t for t, name in _torch_ops.DTYPE_NAMES.items() if name in _ir.FLOAT_TYPES)
-_INTEGERS = tuple(t for t, name in _torch_ops.DTYPE_NAMES.items() if name in _ir.INTEGER_TYPES)
-_TORCH = _arguments.Framework(
-    array_type=Tensor,
-    array_name="torch.Tensor",
-    is_float=lambda dtype: dtype in _FLOATS,
-    is_integer=lambda dtype: dtype in _INTEGERS,
-)
+__all__ = [
+    "Plan",
+    "attention",
+    "plan_attention",
+    "plan_varlen_attention",
+    "segment_ids_from_positions",
+    "varlen_attention",
+]
 
 
 def _autocast(tensor: Tensor) -> Tensor:
@@ -32,6 +32,37 @@ def _autocast(tensor: Tensor) -> Tensor:
         if torch.is_autocast_enabled(device):
             return tensor.to(torch.get_autocast_dtype(device))
     return tensor
+
+
+def _fields(options: Options) -> dict[str, Any]:
+    return dict(zip(Options._fields, options, strict=True))
+
+
+def _check_call(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    segment_ids: Tensor | None = None,
+    kv_segment_ids: Tensor | None = None,
+    causal: bool = False,
+    window: Window | None = None,
+    corner: Corner | None = None,
+    scale: float | None = None,
+    deterministic: bool = False,
+    plan: Plan | None = None,
+) -> Call:
+    _arguments.check_flag("deterministic", deterministic)
+    q, k, v = _autocast(q), _autocast(k), _autocast(v)
+    options = _arguments.check_batched(
+        TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
+    )
+    ids = {"segment_ids": segment_ids, "kv_segment_ids": kv_segment_ids}
+    call = Call(
+        q, k, v, segment_ids, kv_segment_ids, deterministic=deterministic, **_fields(options)
+    )
+    if plan is None:
+        return call
+    return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
 def attention(
@@ -53,6 +84,7 @@ def attention(
     mask_mod: Callable[..., Any] | None = None,
     deterministic: bool = False,
     return_lse: bool = False,
+    plan: Plan | None = None,
 ) -> Any:
     """Computes softmax(scale * q k^T) v over the pairs that every given mask leaves visible.
 
@@ -72,21 +104,18 @@ def attention(
         deterministic: Whether the gradients have the same bits in every run.
             `torch.use_deterministic_algorithms` turns it on too.
         return_lse: Whether to return each row's log-sum-exp too.
+        plan: From `plan_attention`, in place of the ids, `causal`, `window` and `corner`.
 
     Returns:
         `out`, [batch, Sq, Hq, Dv], or the pair of it and `lse`, float32 [batch, Hq, Sq].
         A row that sees no key has `out` = 0 and `lse` = -inf.
     """
     _arguments.refuse_unbuilt(softcap, bias, sinks, dropout, score_mod, mask_mod)
-    _arguments.check_flag("deterministic", deterministic)
     _arguments.check_flag("return_lse", return_lse)
-    q, k, v = _autocast(q), _autocast(k), _autocast(v)
-    options = _arguments.check_batched(
-        _TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
+    call = _check_call(
+        q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     )
-    out, lse = _torch_ops.forward(
-        q, k, v, segment_ids, kv_segment_ids, None, None, *options, deterministic
-    )
+    out, lse = _torch_ops.forward(*call)
     return (out, lse) if return_lse else out
 
 
@@ -94,7 +123,7 @@ def varlen_attention(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    cu_seqlens: Tensor,
+    cu_seqlens: Tensor | None = None,
     kv_cu_seqlens: Tensor | None = None,
     *,
     causal: bool = False,
@@ -103,31 +132,41 @@ def varlen_attention(
     scale: float | None = None,
     deterministic: bool = False,
     return_lse: bool = False,
+    plan: Plan | None = None,
 ) -> Any:
     """`attention` over flat [tokens, heads, head size] tensors that offsets divide into segments.
 
     Segment n has the queries from `cu_seqlens[n]` up to `cu_seqlens[n + 1]`, and likewise its keys
     from `kv_cu_seqlens`, which defaults to `cu_seqlens`. Tokens outside every segment are padding.
     Causal and window masks count from each segment's own corner, which must be named if the keys
-    have offsets of their own. `lse` is [heads, tokens].
+    have offsets of their own. `lse` is [heads, tokens]. A `plan` from `plan_varlen_attention`
+    takes the place of the offsets and the masks.
     """
     _arguments.check_flag("deterministic", deterministic)
     _arguments.check_flag("return_lse", return_lse)
     q, k, v = _autocast(q), _autocast(k), _autocast(v)
-    _arguments.check_operands(_TORCH, q, k, v, flat=True)
-    _arguments.check_offsets(_TORCH, q, k, cu_seqlens, kv_cu_seqlens)
-    options = _arguments.check_options(causal, window, corner, scale)
-    if corner is None and _arguments.has_diagonal(options) and kv_cu_seqlens is not None:
-        raise _arguments.missing_corner("kv_cu_seqlens")
-    out, lse = _torch_ops.forward(
-        q[None], k[None], v[None], None, None, cu_seqlens, kv_cu_seqlens, *options, deterministic
-    )
+    _arguments.check_operands(TORCH, q, k, v, flat=True)
+    call = Call(q[None], k[None], v[None], deterministic=deterministic)
+    if plan is not None:
+        call = call._replace(scale=_arguments.check_options(False, None, None, scale).scale)
+        offsets = {"cu_seqlens": cu_seqlens, "kv_cu_seqlens": kv_cu_seqlens}
+        call = _torch_plans.apply(
+            plan, call, True, **offsets, causal=causal, window=window, corner=corner
+        )
+    elif cu_seqlens is None:
+        raise TypeError("cu_seqlens is None, but is needed without a plan")
+    else:
+        options = _arguments.check_varlen(
+            TORCH, q.shape[0], k.shape[0], cu_seqlens, kv_cu_seqlens, causal, window, corner, scale
+        )
+        call = call._replace(offsets=cu_seqlens, kv_offsets=kv_cu_seqlens, **_fields(options))
+    out, lse = _torch_ops.forward(*call)
     return (out.squeeze(0), lse.squeeze(0)) if return_lse else out.squeeze(0)
 
 
 def segment_ids_from_positions(position_ids: Tensor) -> Tensor:
     """Segment ids for [batch, length] positions: a document starts wherever they do not rise."""
-    _arguments.check_integers(_TORCH, "position_ids", position_ids, ("batch", "length"))
+    _arguments.check_integers(TORCH, "position_ids", position_ids, ("batch", "length"))
     restarts = position_ids[:, 1:] <= position_ids[:, :-1]
     first = torch.zeros_like(position_ids[:, :1], dtype=torch.bool)
     return torch.cat([first, restarts], dim=1).cumsum(1, dtype=torch.int32)

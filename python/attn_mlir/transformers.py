@@ -8,7 +8,7 @@ from transformers.masking_utils import AttentionMaskInterface
 from transformers.modeling_utils import AttentionInterface
 
 from attn_mlir._hf_masks import Mask, describe_mask
-from attn_mlir.torch import attention, segment_ids_from_positions
+from attn_mlir.torch import attention, plan_attention, segment_ids_from_positions
 
 __all__: list[str] = []
 
@@ -98,6 +98,20 @@ def _segment_ids(
     return ids, None if kv_ids is ids else kv_ids
 
 
+def _mask_arguments(
+    mask: Mask, q: Tensor, k: Tensor, options: dict[str, Any], is_shared: bool
+) -> dict[str, Any]:
+    ids, kv_ids = _segment_ids(mask, q, k, options)
+    band: dict[str, Any] = {
+        "causal": mask.causal,
+        "window": (mask.left, mask.right),
+        "corner": "bottom_right",
+    }
+    if ids is not None and is_shared:
+        return {"plan": plan_attention(ids, kv_ids, **band)}
+    return {"segment_ids": ids, "kv_segment_ids": kv_ids, **band}
+
+
 def _attend(
     module: torch.nn.Module,
     query: Tensor,
@@ -116,17 +130,13 @@ def _attend(
         if not mask.causal or mask.kv_length > k.shape[1]:
             raise ValueError(f"the mask is for {mask.kv_length} keys, but there are {k.shape[1]}")
         k, v = k[:, : mask.kv_length], v[:, : mask.kv_length]
-    if mask.segment_ids is None:
-        mask.segment_ids = _segment_ids(mask, q, k, options)
+    if mask.arguments is None:
+        mask.arguments = _mask_arguments(mask, q, k, options, is_shared=mask is attention_mask)
     out = attention(
         q,
         k,
         v,
-        segment_ids=mask.segment_ids[0],
-        kv_segment_ids=mask.segment_ids[1],
-        causal=mask.causal,
-        window=(mask.left, mask.right),
-        corner="bottom_right",
+        **mask.arguments,
         scale=scaling,
         softcap=options.get("softcap"),
         sinks=options.get("s_aux", options.get("sinks")),

@@ -8,7 +8,7 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
-from attn_mlir import _kernels
+from attn_mlir import _kernels, _torch_ops
 from attn_mlir.torch import attention, segment_ids_from_positions, varlen_attention
 from reference import BF16, differentiate, draw, ids_of
 
@@ -42,7 +42,7 @@ def variants(monkeypatch):
 
 def test_opcheck(device):
     operands, ids = draw_call(device)
-    shared = (ids, None, None, None, True, None, None, False, None, True)
+    shared = _torch_ops.Call(*operands, ids, causal=True, deterministic=True)[3:]
     forward = torch.ops.attn_mlir.attention_forward.default
     out, lse = forward(*operands, *shared)
     torch.library.opcheck(

@@ -9,6 +9,7 @@ import transformers
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, masking_utils
 
 import attn_mlir.transformers  # noqa: F401
+from attn_mlir import _ir, _kernels
 
 assert_close = partial(torch.testing.assert_close, atol=2e-5, rtol=1e-4)
 
@@ -39,6 +40,18 @@ def make_pair(config, kind=AutoModelForCausalLM):
     )
     eager.load_state_dict(ours.state_dict())
     return ours, eager
+
+
+def test_the_layers_share_one_plan(monkeypatch):
+    variants, get_program = [], _kernels.get_program
+    monkeypatch.setattr(
+        _kernels, "get_program", lambda v, device: variants.append(v) or get_program(v, device)
+    )
+    ours, _ = make_pair(DECODERS["llama"])
+    ours(**collate(DOCUMENTS)).loss.backward()
+    first, *rest = variants
+    assert isinstance(first, _ir.PlanVariant)
+    assert [variant.planned for variant in rest] == [True] * 4
 
 
 def draw_tokens(*shape):

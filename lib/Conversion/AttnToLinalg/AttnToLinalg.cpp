@@ -206,6 +206,19 @@ void Reference::lowerBackward(BackwardOp backward) {
     write(einsum.contract("bhjd", {dproducts, q}), dk, "bjhd");
 }
 
+/// The reference reads no plan, so its tables hold zeros.
+static void lowerPlan(PlanOp op) {
+  IRRewriter rewriter(op);
+  ReifiedRankedShapedTypeDims shapes;
+  (void)op.reifyResultShapes(rewriter, shapes);
+  Value zero = arith::ConstantIntOp::create(rewriter, op.getLoc(), 0, 32);
+  SmallVector<Value> tables;
+  for (auto [type, shape] : llvm::zip_equal(op->getResultTypes(), shapes))
+    tables.push_back(tensor::SplatOp::create(
+        rewriter, op.getLoc(), zero, type, decomposeMixedValues(shape).second));
+  rewriter.replaceOp(op, tables);
+}
+
 namespace {
 struct ConvertAttnToLinalg
     : attn::impl::ConvertAttnToLinalgPassBase<ConvertAttnToLinalg> {
@@ -226,6 +239,7 @@ struct ConvertAttnToLinalg
     });
     if (result.wasInterrupted())
       return signalPassFailure();
+    getOperation()->walk(lowerPlan);
     eraseUnusedMasks(getOperation());
   }
 };

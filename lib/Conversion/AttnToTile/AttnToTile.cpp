@@ -79,6 +79,8 @@ BlockArgument Signature::addBuffer(const NamedTensor &tensor) {
     shape.back() = type.getShape().back();
     strides.back() = 1;
   }
+  if (llvm::is_contained(tensor.axes, Axis::PlanFields))
+    shape[1] = kPlanFields;
   BlockArgument buffer = addArgument(
       tensor.name,
       MemRefType::get(shape, type.getElementType(),
@@ -137,6 +139,19 @@ static int64_t getGroupSize(AttentionOpInterface op) {
   return op.getGroupSizeAttr() ? op.getGroupSizeAttr().getInt() : 1;
 }
 
+static Problem stateMasks(const MaskSummary &mask, const Signature &names) {
+  Problem problem;
+  problem.band = {
+      mask.left, mask.right, mask.corner == Corner::BottomRight, {}};
+  problem.querySegments = names.lookup("q_segment_ids", "segment_ids");
+  problem.keySegments = names.lookup("kv_segment_ids", "segment_ids");
+  problem.queryOffsets = names.lookup("q_offsets", "offsets");
+  problem.keyOffsets = names.lookup("kv_offsets", "offsets");
+  problem.queryPlan = names.lookup("q_plan");
+  problem.keyPlan = names.lookup("kv_plan");
+  return problem;
+}
+
 static Problem stateProblem(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                             const MaskSummary &mask, const Signature &names) {
   Value shift;
@@ -145,7 +160,7 @@ static Problem stateProblem(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                                   names.lookup("kv_position"));
   auto backward = dyn_cast<BackwardOp>(op.getOperation());
 
-  Problem problem;
+  Problem problem = stateMasks(mask, names);
   problem.q = names.lookup("q");
   problem.k = names.lookup("k");
   problem.v = names.lookup("v");
@@ -153,12 +168,7 @@ static Problem stateProblem(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   problem.lse = names.lookup("lse");
   problem.scale = op.getEffectiveScale();
   problem.groupSize = getGroupSize(op);
-  problem.band = {mask.left, mask.right, mask.corner == Corner::BottomRight,
-                  shift};
-  problem.querySegments = names.lookup("q_segment_ids", "segment_ids");
-  problem.keySegments = names.lookup("kv_segment_ids", "segment_ids");
-  problem.queryOffsets = names.lookup("q_offsets", "offsets");
-  problem.keyOffsets = names.lookup("kv_offsets", "offsets");
+  problem.band.shift = shift;
   problem.outGrad = names.lookup("dout");
   problem.lseGrad = names.lookup("dlse");
   problem.qGrad = names.lookup("dq");
@@ -183,6 +193,42 @@ static void replaceWithRun(Operation *op, tile::ProgramOp program,
       op, op->getResultTypes(), program.getSymName(), inputs, outputs);
 }
 
+static tile::ProgramOp createProgram(Operation *op, StringRef name,
+                                     const Target &target,
+                                     SymbolTableCollection &symbols) {
+  ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
+  auto program = tile::ProgramOp::create(b, name, TypeRange(), target.name);
+  symbols.getSymbolTable(SymbolTable::getNearestSymbolTable(op))
+      .insert(program);
+  return program;
+}
+
+static LogicalResult convert(PlanOp op, const Target &target,
+                             SymbolTableCollection &symbols) {
+  FailureOr<MaskSummary> mask = MaskSummary::compute(op);
+  if (failed(mask))
+    return failure();
+
+  tile::ProgramOp program = createProgram(op, "attn_plan", target, symbols);
+  Signature signature(program, target);
+  for (const NamedTensor &tensor : mask->getTensors()) {
+    if (tensor.value.getDefiningOp() == op)
+      signature.addOutput(tensor);
+    else
+      signature.addInput(tensor);
+  }
+
+  auto b = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), program.getBody());
+  Problem problem = stateMasks(*mask, signature);
+  problem.target = &target;
+  buildRequirements(b, signature.getBuffers(), problem,
+                    mask->needsEqualLengths);
+  makeMasksSigned(b, problem);
+  buildPlan(b, problem);
+  replaceWithRun(op, program, signature.getInputs());
+  return success();
+}
+
 static LogicalResult convert(AttentionOpInterface op, const Target &target,
                              DictionaryAttr schedules,
                              SymbolTableCollection &symbols) {
@@ -191,14 +237,11 @@ static LogicalResult convert(AttentionOpInterface op, const Target &target,
     return failure();
 
   bool isForward = isa<ForwardOp>(op);
-  ImplicitLocOpBuilder b(op.getLoc(), op.getContext());
-  auto program = tile::ProgramOp::create(b, isForward ? "attn_fwd" : "attn_bwd",
-                                         TypeRange(), target.name);
-  symbols.getSymbolTable(SymbolTable::getNearestSymbolTable(op))
-      .insert(program);
+  tile::ProgramOp program =
+      createProgram(op, isForward ? "attn_fwd" : "attn_bwd", target, symbols);
   Signature signature = buildSignature(program, target, op, *mask);
 
-  b.setInsertionPointToStart(program.getBody());
+  auto b = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), program.getBody());
   Problem problem = stateProblem(b, op, *mask, signature);
   problem.target = &target;
   problem.schedules = schedules;
@@ -242,6 +285,11 @@ struct ConvertAttnToTile
     SymbolTableCollection symbols;
     for (AttentionOpInterface op : ops)
       if (failed(convert(op, **device, *schedules, symbols)))
+        return signalPassFailure();
+    SmallVector<PlanOp> plans;
+    module.walk([&](PlanOp op) { plans.push_back(op); });
+    for (PlanOp op : plans)
+      if (failed(convert(op, **device, symbols)))
         return signalPassFailure();
     eraseUnusedMasks(module);
     module->removeAttr(kSchedulesAttr);

@@ -3,6 +3,7 @@
 #include "Intervals.h"
 
 #include "SegmentIndex.h"
+#include "attn/Dialect/Attn/IR/Axes.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -10,11 +11,16 @@ using namespace mlir::attn;
 /// Lengths stay below this, so that a position plus a distance fits an i32.
 static constexpr int64_t kFar = (int64_t{1} << 30) - 1;
 
+/// A program that only makes a plan has no q and k.
+static Expr getLength(TileBuilder &b, Value tokens, Value plan) {
+  return (tokens ? b.dim(tokens, 1) : b.dim(plan, 2)).toI32();
+}
+
 Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
-    : b(b), own{b.dim(problem.q, 1).toI32(), problem.querySegments,
-                problem.queryOffsets},
-      other{b.dim(problem.k, 1).toI32(), problem.keySegments,
-            problem.keyOffsets},
+    : b(b), own{getLength(b, problem.q, problem.queryPlan),
+                problem.querySegments, problem.queryOffsets, problem.queryPlan},
+      other{getLength(b, problem.k, problem.keyPlan), problem.keySegments,
+            problem.keyOffsets, problem.keyPlan},
       fromEnd(problem.band.fromBottomRight) {
   std::optional<int64_t> before = problem.band.left, after = problem.band.right;
   Expr shift = problem.band.shift ? b(problem.band.shift) : Expr::index(b, 0);
@@ -32,8 +38,23 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
     lowest = getDistance(*before, -1);
   if (after)
     highest = getDistance(*after, 1);
-  if (own.segments || own.offsets)
-    tabulate(b.dim(problem.q, 0), problem.negativeIsPadding);
+  if (!own.segments && !own.offsets)
+    return;
+  table = own.plan;
+  if (!table)
+    table = b.workspace(b.getI32Type(),
+                        {b.dim(problem.q, 0), Expr::index(b, kPlanFields),
+                         own.length.toIndex()});
+  if (!own.plan || !problem.q)
+    tabulate(problem.negativeIsPadding);
+}
+
+/// Whatever a caller's table holds, it must not lead outside the tensors.
+Interval Intervals::confine(const Interval &interval) const {
+  if (!own.plan)
+    return interval;
+  return {interval.begin.clamp(0, other.length),
+          interval.end.clamp(0, other.length)};
 }
 
 Expr Intervals::getDiagonal(Expr token, const Interval &ownSegment,
@@ -56,13 +77,19 @@ Interval Intervals::applyFormula(Expr token) const {
 Interval Intervals::get(Expr batch, Expr token) const {
   if (!isTabulated())
     return applyFormula(token);
-  return {b.read(begins, {batch, token}), b.read(ends, {batch, token})};
+  return confine({b.read(table, {batch, b.i32(Begin), token}),
+                  b.read(table, {batch, b.i32(End), token})});
 }
 
 Interval Intervals::get(const Rows &rows) const {
-  if (isTabulated())
-    return {b.load(begins, rows), b.load(ends, rows)};
   auto type = VectorType::get(rows.size(), b.getI32Type());
+  auto load = [&](Field field) {
+    return b(tile::LoadOp::create(
+        b, type, table, ValueRange{rows.batch, b.i32(field), rows.token},
+        ArrayRef<int64_t>{1, 1, rows.tokens}));
+  };
+  if (isTabulated())
+    return confine({load(Begin), load(End)});
   Expr tokens = b(tile::IotaOp::create(b, type)) % rows.tokens + rows.token;
   Interval interval = applyFormula(tokens);
   return {interval.begin, (tokens < own.length).select(interval.end, 0)};
@@ -70,7 +97,7 @@ Interval Intervals::get(const Rows &rows) const {
 
 std::pair<Expr, Expr> Intervals::getSegmentTraits(Expr batch,
                                                   Expr token) const {
-  Expr word = b.read(traits, {batch, token});
+  Expr word = b.read(table, {batch, b.i32(Traits), token});
   return {word >> 1, (word & 1).ne(0)};
 }
 
@@ -105,15 +132,12 @@ static Interval readSegment(TileBuilder &b, const Side &side, Expr count,
   return {b(bounds[0]), b(bounds[1])};
 }
 
-void Intervals::tabulate(Expr batches, bool negativeIsPadding) {
+void Intervals::tabulate(bool negativeIsPadding) {
   std::optional<SegmentIndex> index;
   if (own.segments)
     index.emplace(b, other.segments, negativeIsPadding);
-  Expr length = own.length.toIndex();
-  for (Value *table : {&begins, &ends, &traits})
-    *table = b.workspace(b.getI32Type(), {batches, length});
-
-  b.launch("intervals", batches * length, {}, [&](Expr item) {
+  Expr tokens = b.dim(table, 0) * own.length.toIndex();
+  b.launch("intervals", tokens, {}, [&](Expr item) {
     Expr batch = item / own.length, token = item % own.length;
     Interval ownSegment{b.i32(0), own.length}, segment{b.i32(0), other.length};
     if (own.offsets) {
@@ -136,8 +160,18 @@ void Intervals::tabulate(Expr batches, bool negativeIsPadding) {
 
     Interval interval = applyBand(segment, diagonal);
     Expr meetsAny = interval.begin < interval.end;
-    b.write(meetsAny.select(interval.begin, 0), begins, {batch, token});
-    b.write(meetsAny.select(interval.end, 0), ends, {batch, token});
-    b.write(meetsAny.select(extent * 2 + isHull, 0), traits, {batch, token});
+    auto write = [&](Field field, Expr value) {
+      b.write(meetsAny.select(value, 0), table, {batch, b.i32(field), token});
+    };
+    write(Begin, interval.begin);
+    write(End, interval.end);
+    write(Traits, extent * 2 + isHull);
   });
+}
+
+void mlir::attn::buildPlan(ImplicitLocOpBuilder &builder,
+                           const Problem &problem) {
+  TileBuilder b(builder);
+  for (Sequence axis : {Sequence::Queries, Sequence::Keys})
+    (void)Intervals(b, problem, axis);
 }

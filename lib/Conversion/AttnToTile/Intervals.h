@@ -20,7 +20,7 @@ enum class Sequence : uint8_t { Queries, Keys };
 struct Side {
   /// An i32.
   Expr length;
-  Value segments, offsets;
+  Value segments, offsets, plan;
 };
 
 /// Half-open, of i32 scalars or tiles. Empty if `end <= begin`.
@@ -35,7 +35,8 @@ struct Interval {
 /// The intervals of the other axis that the tokens of one axis meet.
 class Intervals {
 public:
-  /// Launches the kernels that tabulate them, if the masks depend on data.
+  /// Launches the kernels that tabulate them, if the masks depend on data and
+  /// the problem brings no plan.
   Intervals(TileBuilder &b, const Problem &problem, Sequence axis);
 
   const Side &getOwnSide() const { return own; }
@@ -43,7 +44,7 @@ public:
 
   /// Without a table, intervals are a formula whose bounds never fall as the
   /// token grows.
-  bool isTabulated() const { return static_cast<bool>(begins); }
+  bool isTabulated() const { return static_cast<bool>(table); }
   /// Whether later tokens tend to have the longer intervals.
   bool growsWithToken() const { return highest && !lowest; }
 
@@ -57,11 +58,14 @@ public:
   std::pair<Expr, Expr> getSegmentTraits(Expr batch, Expr token) const;
 
 private:
+  enum Field : uint8_t { Begin, End, Traits };
+
+  Interval confine(const Interval &interval) const;
   Interval applyBand(const Interval &interval, Expr diagonal) const;
   Interval applyFormula(Expr token) const;
   Expr getDiagonal(Expr token, const Interval &ownSegment,
                    const Interval &otherSegment) const;
-  void tabulate(Expr batches, bool negativeIsPadding);
+  void tabulate(bool negativeIsPadding);
 
   TileBuilder &b;
   Side own, other;
@@ -69,7 +73,8 @@ private:
   /// A token meets `diagonal + lowest` up to `diagonal + highest`. Either may
   /// be null.
   Expr lowest, highest;
-  Value begins, ends, traits;
+  /// [batch, field, token].
+  Value table;
 };
 
 } // namespace mlir::attn

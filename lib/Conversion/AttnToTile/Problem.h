@@ -41,6 +41,8 @@ struct Problem {
   bool negativeIsPadding = true;
   /// [segments + 1], of signed integers, shared by the whole batch.
   Value queryOffsets, keyOffsets;
+  /// [batch, field, S]: the intervals of those masks, if the caller has them.
+  Value queryPlan, keyPlan;
 
   /// The backward's operands, of which `lseGrad` is optional, and the results
   /// that are wanted of it.
@@ -51,6 +53,8 @@ struct Problem {
 /// Each appends launches to the program at the builder's insertion point.
 LogicalResult buildForward(ImplicitLocOpBuilder &b, const Problem &problem);
 LogicalResult buildBackward(ImplicitLocOpBuilder &b, const Problem &problem);
+/// Fills the plans of a problem that has only masks.
+void buildPlan(ImplicitLocOpBuilder &b, const Problem &problem);
 
 } // namespace mlir::attn
 

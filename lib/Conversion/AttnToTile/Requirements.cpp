@@ -84,7 +84,8 @@ void mlir::attn::buildRequirements(ImplicitLocOpBuilder &b,
   Checker checker{b, tensors};
   for (const NamedTensor &tensor : tensors)
     checker.checkSizes(tensor);
-  checker.checkHeads(problem.groupSize);
+  if (problem.q)
+    checker.checkHeads(problem.groupSize);
   if (problem.band.shift)
     checker.checkShift(problem.band.shift);
   if (needsEqualLengths) {

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from attn_mlir import _torch_ops
-from attn_mlir._arguments import Options
 from attn_mlir.bench._machine import Action, Machine
 from attn_mlir.torch import attention
 
@@ -35,7 +34,7 @@ def _microseconds(machine: Machine, action: Action) -> float:
 def describe(machine: Machine, dtype: torch.dtype) -> str:
     q = torch.randn(1, 16, 1, 64, device=machine.device, dtype=dtype)
     ids = torch.zeros(1, 16, device=machine.device, dtype=torch.int32)
-    arguments = (q, q, q, ids, None, None, None, *Options(causal=True), False)
+    arguments = _torch_ops.Call(q, q, q, ids, causal=True)
     empty = _microseconds(machine, lambda: torch.ops.attn_mlir_bench.empty.default(*arguments))
     ours = _microseconds(machine, lambda: attention(q, q, q, segment_ids=ids, causal=True))
     return f"{ours:.0f} us for a packed forward call, {empty:.0f} us for an empty custom operator"

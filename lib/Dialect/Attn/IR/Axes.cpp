@@ -21,6 +21,8 @@ StringRef mlir::attn::describe(Axis axis) {
   case Axis::KeyDepth:
   case Axis::ValueDepth:
     return "head size";
+  case Axis::PlanFields:
+    return "field count";
   }
   llvm_unreachable("unknown axis");
 }

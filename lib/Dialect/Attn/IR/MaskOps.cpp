@@ -24,3 +24,18 @@ LogicalResult AndMaskOp::verify() {
     return emitOpError("needs at least one mask");
   return success();
 }
+
+LogicalResult
+PlanOp::reifyResultShapes(OpBuilder &builder,
+                          ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  for (auto [table, length] : {std::pair(getQPlan(), getQLength()),
+                               std::pair(getKvPlan(), getKvLength())}) {
+    SmallVector<OpFoldResult> &shape = reifiedReturnShapes.emplace_back();
+    for (auto [size, given] :
+         llvm::zip_equal(table.getType().getShape(),
+                         std::array<Value, 3>{getBatch(), nullptr, length}))
+      shape.push_back(ShapedType::isStatic(size) ? builder.getIndexAttr(size)
+                                                 : OpFoldResult(given));
+  }
+  return success();
+}

@@ -70,6 +70,14 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
   }));
 }
 
+static LogicalResult checkPlan(PlanOp op) {
+  FailureOr<MaskSummary> mask = MaskSummary::compute(op);
+  return success(succeeded(mask) && succeeded(checkIds(op, *mask)) &&
+                 llvm::all_of(mask->getTensors(), [&](const NamedTensor &t) {
+                   return succeeded(checkTensor(op, t));
+                 }));
+}
+
 FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
                                                     StringRef targetName) {
   const Target *target = lookupTarget(targetName);
@@ -79,6 +87,7 @@ FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
   root->walk([&](AttentionOpInterface op) {
     legal &= succeeded(checkLegality(op, *target));
   });
+  root->walk([&](PlanOp op) { legal &= succeeded(checkPlan(op)); });
   if (!legal)
     return failure();
   return target;

@@ -12,13 +12,15 @@ using namespace mlir::attn;
 namespace {
 /// Adds masks to a summary, one at a time.
 struct Combiner {
+  LogicalResult addAll(Value mask);
   LogicalResult add(Value mask);
+  LogicalResult addPlan(PlannedMaskOp mask);
   LogicalResult addBand(Operation *mask, std::optional<Corner> corner,
                         std::optional<int64_t> left,
                         std::optional<int64_t> right);
   LogicalResult addTensors(Operation *mask, Value &forQueries, Value &forKeys);
 
-  AttentionOpInterface op;
+  Operation *op;
   MaskSummary summary{};
   bool hasCorner = false;
   /// Grows as conjunctions are opened.
@@ -64,6 +66,23 @@ LogicalResult Combiner::addTensors(Operation *mask, Value &forQueries,
   return success();
 }
 
+LogicalResult Combiner::addPlan(PlannedMaskOp mask) {
+  if (!isa<AttentionOpInterface>(op) || masks.front() != mask.getMask())
+    return refuse(op, mask.getLoc(),
+                  "combines a planned mask with others, or plans it again");
+  for (auto [number, table] : llvm::enumerate(mask->getOperands().drop_front()))
+    if (auto plan = table.getDefiningOp<PlanOp>();
+        plan && (plan.getMask() != mask.getSource() ||
+                 plan->getResult(number) != table))
+      return refuse(op, mask.getLoc(),
+                    "has a plan of another mask, or one whose tables are "
+                    "swapped");
+  summary.queryPlan = mask.getQPlan();
+  summary.keyPlan = mask.getKvPlan();
+  masks.insert(mask.getSource());
+  return success();
+}
+
 LogicalResult Combiner::add(Value value) {
   auto untraceable = [&](Operation *) {
     return refuse(op, value.getLoc(),
@@ -89,40 +108,61 @@ LogicalResult Combiner::add(Value value) {
       .Case([&](OffsetsMaskOp mask) {
         return addTensors(mask, summary.queryOffsets, summary.keyOffsets);
       })
+      .Case([&](PlannedMaskOp mask) { return addPlan(mask); })
       .Default(untraceable);
 }
 
-static LogicalResult verifyFit(AttentionOpInterface op,
+LogicalResult Combiner::addAll(Value mask) {
+  if (mask)
+    masks.insert(mask);
+  for (size_t next = 0; next < masks.size(); ++next)
+    if (failed(add(masks[next])))
+      return failure();
+  return success();
+}
+
+static LogicalResult verifyFit(Operation *op, SmallVector<NamedTensor> tensors,
                                const MaskSummary &summary) {
-  SmallVector<NamedTensor> tensors = op.getInputTensors();
   tensors.append(summary.getTensors());
   if (failed(verifyStaticSizes(op, tensors)))
     return failure();
-  if (summary.queryOffsets && op.getQPosition())
-    return op.emitOpError("has both positions and 'attn.mask.offsets', which "
-                          "is not supported; use segment ids");
+  if (summary.queryPlan && !summary.querySegments && !summary.queryOffsets)
+    return op->emitOpError("has a mask without segment ids or offsets, which "
+                           "leaves nothing to plan");
   if (!summary.needsEqualLengths)
     return success();
 
   if (summary.queryOffsets != summary.keyOffsets)
-    return op.emitOpError()
+    return op->emitOpError()
            << "has separate offsets for queries and keys, " << kChooseCorner;
   int64_t queries = getStaticSize(tensors, Axis::QueryLength);
   int64_t keys = getStaticSize(tensors, Axis::KeyLength);
   if (ShapedType::isStaticShape({queries, keys}) && queries != keys)
-    return op.emitOpError() << "q has length " << queries << " and k has "
-                            << keys << ", " << kChooseCorner;
+    return op->emitOpError() << "q has length " << queries << " and k has "
+                             << keys << ", " << kChooseCorner;
   return success();
 }
 
 FailureOr<MaskSummary> MaskSummary::compute(AttentionOpInterface op) {
   Combiner combiner{op};
-  if (op.getMask())
-    combiner.masks.insert(op.getMask());
-  for (size_t next = 0; next < combiner.masks.size(); ++next)
-    if (failed(combiner.add(combiner.masks[next])))
-      return failure();
-  if (failed(verifyFit(op, combiner.summary)))
+  const MaskSummary &summary = combiner.summary;
+  if (failed(combiner.addAll(op.getMask())) ||
+      failed(verifyFit(op, op.getInputTensors(), summary)))
+    return failure();
+  if (summary.queryOffsets && op.getQPosition())
+    return op.emitOpError("has both positions and 'attn.mask.offsets', which "
+                          "is not supported; use segment ids");
+  if (summary.queryPlan && op.getQPosition())
+    return op.emitOpError("has both positions and a plan, which knows of none");
+  return summary;
+}
+
+FailureOr<MaskSummary> MaskSummary::compute(PlanOp op) {
+  Combiner combiner{op};
+  combiner.summary.queryPlan = op.getQPlan();
+  combiner.summary.keyPlan = op.getKvPlan();
+  if (failed(combiner.addAll(op.getMask())) ||
+      failed(verifyFit(op, {}, combiner.summary)))
     return failure();
   return combiner.summary;
 }
@@ -145,6 +185,10 @@ SmallVector<NamedTensor> MaskSummary::getTensors() const {
         {shared ? "offsets" : "q_offsets", queryOffsets, {Offsets}});
     tensors.push_back(
         {shared ? "offsets" : "kv_offsets", keyOffsets, {Offsets}});
+  }
+  if (queryPlan) {
+    tensors.push_back({"q_plan", queryPlan, {Batch, PlanFields, QueryLength}});
+    tensors.push_back({"kv_plan", keyPlan, {Batch, PlanFields, KeyLength}});
   }
   return tensors;
 }

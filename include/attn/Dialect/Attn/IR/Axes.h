@@ -18,7 +18,11 @@ enum class Axis : uint8_t {
   KeyDepth,
   ValueDepth,
   Offsets,
+  PlanFields,
 };
+
+/// The numbers that a plan holds for each token.
+constexpr int64_t kPlanFields = 3;
 
 /// What messages call the axis, as in "batch size".
 StringRef describe(Axis axis);

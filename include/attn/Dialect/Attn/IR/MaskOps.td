@@ -99,4 +99,54 @@ def Attn_AndMaskOp : Attn_MaskOp<"and"> {
   let hasVerifier = 1;
 }
 
+def Attn_PlanTable : Type<
+    And<[3DTensorOf<[I32]>.predicate,
+         CPred<"::llvm::cast<::mlir::ShapedType>($_self).getDimSize(1) == "
+               "::mlir::attn::kPlanFields">]>,
+    "a plan's table, [batch, 3, length] of i32", "::mlir::RankedTensorType">;
+
+def Attn_PlanOp : Attn_Op<"plan", [
+    Pure, DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                                    ["reifyResultShapes"]>]> {
+  let summary = "Works out a mask once, for many attention ops";
+  let description = [{
+    Attention with segment ids or offsets first finds which keys each query can
+    meet, and the reverse. This op does that step alone, for a batch size and
+    the lengths of the queries and the keys. The tables serve any heads, in both
+    directions, through `attn.mask.planned`. Their contents are private.
+
+    ```mlir
+    %queries, %keys = attn.plan %mask sizes(%batch, %sq, %skv)
+        : tensor<?x3x?xi32>, tensor<?x3x?xi32>
+    ```
+  }];
+  let arguments = (ins Attn_MaskType:$mask, Index:$batch, Index:$q_length,
+                       Index:$kv_length);
+  let results = (outs Attn_PlanTable:$q_plan, Attn_PlanTable:$kv_plan);
+  let assemblyFormat = [{
+    $mask `sizes` `(` $batch `,` $q_length `,` $kv_length `)` attr-dict
+    `:` type($q_plan) `,` type($kv_plan)
+  }];
+}
+
+def Attn_PlannedMaskOp : Attn_MaskOp<"planned"> {
+  let summary = "A mask, with the tables that attn.plan made of it";
+  let description = [{
+    Shows what `source` shows. The tables must come from an `attn.plan` of the
+    same mask. Their sizes are checked; if they were made of another mask, the
+    op's results are unspecified, but it stays within its tensors.
+
+    ```mlir
+    %planned = attn.mask.planned %mask, %queries, %keys
+        : tensor<?x3x?xi32>, tensor<?x3x?xi32>
+    ```
+  }];
+  let arguments = (ins Attn_MaskType:$source, Attn_PlanTable:$q_plan,
+                       Attn_PlanTable:$kv_plan);
+  let assemblyFormat = [{
+    $source `,` $q_plan `,` $kv_plan attr-dict
+    `:` type($q_plan) `,` type($kv_plan)
+  }];
+}
+
 #endif // ATTN_DIALECT_ATTN_IR_MASKOPS_TD

@@ -12,6 +12,8 @@ struct MaskSummary {
   /// Follows the op's mask back to the ops that made it. Reports an error if
   /// that cannot be done, or if the masks do not fit the op or each other.
   static FailureOr<MaskSummary> compute(AttentionOpInterface op);
+  /// The same for the mask of a plan, whose results become the tables.
+  static FailureOr<MaskSummary> compute(PlanOp op);
 
   /// The tensors below. One that serves queries and keys appears twice, under
   /// one name.
@@ -26,6 +28,7 @@ struct MaskSummary {
   /// Each pair is null, or complete.
   Value querySegments, keySegments;
   Value queryOffsets, keyOffsets;
+  Value queryPlan, keyPlan;
 };
 
 /// Ends the message about lengths that differ when no corner is named.

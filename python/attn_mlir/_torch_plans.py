@@ -1,0 +1,110 @@
+"""Masks that are worked out once, for many calls."""
+
+import dataclasses
+import numbers
+
+import torch
+from torch import Tensor
+
+from attn_mlir import _arguments, _torch_ops
+from attn_mlir._arguments import Corner, Options, Window
+from attn_mlir._torch_ops import TORCH, Call
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Plan:
+    """A batch's masks, ready for every layer and for the backward. Its fields are private.
+
+    It is a snapshot: later changes to the ids or offsets that it was made of do not reach it.
+    """
+
+    _indices: Tensor
+    _kv_indices: Tensor | None
+    _table: Tensor
+    _kv_table: Tensor
+    _options: Options
+
+
+def _make(
+    indices: Tensor, kv_indices: Tensor | None, length: int, kv_length: int, options: Options
+) -> Plan:
+    tables = _torch_ops.plan_op(indices, kv_indices, length, kv_length, *options[:4])
+    kv_indices = None if kv_indices is None else kv_indices.clone()
+    return Plan(indices.clone(), kv_indices, tables[0], tables[1], options)
+
+
+def plan_attention(
+    segment_ids: Tensor,
+    kv_segment_ids: Tensor | None = None,
+    *,
+    causal: bool = False,
+    window: Window | None = None,
+    corner: Corner | None = None,
+) -> Plan:
+    """Works out these arguments of `attention`, which then takes `plan` in their place."""
+    kv_ids = segment_ids if kv_segment_ids is None else kv_segment_ids
+    for name, ids in (("segment_ids", segment_ids), ("kv_segment_ids", kv_ids)):
+        _arguments.check_integers(TORCH, name, ids, ("batch", "length"))
+    (batch, length), (kv_batch, kv_length) = segment_ids.shape, kv_ids.shape
+    if kv_batch != batch:
+        raise ValueError(
+            f"kv_segment_ids has batch size {kv_batch}, but must have that of segment_ids, {batch}"
+        )
+    options = _arguments.check_options(causal, window, corner, None)
+    if corner is None and _arguments.has_diagonal(options) and length != kv_length:
+        raise _arguments.missing_corner(f"{length} queries and {kv_length} keys")
+    return _make(segment_ids, kv_segment_ids, length, kv_length, options)
+
+
+def plan_varlen_attention(
+    cu_seqlens: Tensor,
+    kv_cu_seqlens: Tensor | None = None,
+    *,
+    tokens: int,
+    kv_tokens: int | None = None,
+    causal: bool = False,
+    window: Window | None = None,
+    corner: Corner | None = None,
+) -> Plan:
+    """The same for `varlen_attention`, whose `q` has `tokens` tokens, and `k` has `kv_tokens`."""
+    kv_tokens = tokens if kv_tokens is None else kv_tokens
+    for name, count in (("tokens", tokens), ("kv_tokens", kv_tokens)):
+        if isinstance(count, bool) or not isinstance(count, (int, numbers.Integral, torch.SymInt)):
+            raise TypeError(f"{name} is {count!r}, but must be an integer")
+        if count < 0:
+            raise ValueError(f"{name} is {count}, but must not be negative")
+    options = _arguments.check_varlen(
+        TORCH, tokens, kv_tokens, cu_seqlens, kv_cu_seqlens, causal, window, corner, None
+    )
+    return _make(cu_seqlens, kv_cu_seqlens, tokens, kv_tokens, options)
+
+
+def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:
+    """Gives `call` the plan's masks. `replaced` holds the arguments that must then be absent."""
+    if not isinstance(plan, Plan):
+        raise TypeError(f"plan is a {type(plan).__name__}, but must be a Plan or None")
+    for name, value in replaced.items():
+        if value is not None and value is not False:
+            raise ValueError(f"{name} is given beside plan, but must be given in making the plan")
+    if (plan._indices.dim() == 1) != flat:
+        maker = "plan_varlen_attention" if flat else "plan_attention"
+        raise ValueError(f"plan is for the other layout; this call needs one from {maker}")
+    planned = plan._table.shape[0], plan._table.shape[2], plan._kv_table.shape[2]
+    given = call.q.shape[0], call.q.shape[1], call.k.shape[1]
+    if planned != given:
+        raise ValueError(
+            f"plan is for [batch, queries, keys] = {list(planned)}, but the call has {list(given)}"
+        )
+    if flat:
+        call = call._replace(offsets=plan._indices, kv_offsets=plan._kv_indices)
+    else:
+        call = call._replace(segment_ids=plan._indices, kv_segment_ids=plan._kv_indices)
+    options = plan._options
+    return call._replace(
+        plan=plan._table,
+        kv_plan=plan._kv_table,
+        causal=options.causal,
+        left=options.left,
+        right=options.right,
+        bottom_right=options.bottom_right,
+    )
