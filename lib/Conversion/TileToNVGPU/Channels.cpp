@@ -163,9 +163,10 @@ void Channels::arrive(ThreadBuilder &b, Operation *op, Value barrier) {
   // vector work out of the shadow of the products.
   Value address =
       nvgpu::MBarrierGetOp::create(b, b.getI32Type(), barriers, barrier);
-  NVVM::InlinePtxOp::create(b, TypeRange(), address, ValueRange(),
-                            "mbarrier.arrive.shared.b64 _, [{$r0}];",
-                            b.getLane().eq(0));
+  NVVM::InlinePtxOp::create(
+      b, TypeRange(), address, ValueRange(),
+      "mbarrier.arrive.shared.b64 _, [{$r0}];",
+      NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()));
 }
 
 Expr Channels::getOffset(ThreadBuilder &b, Value slot) const {

@@ -2,9 +2,14 @@
 
 #include "Pins.h"
 
+#include "SharedMemory.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -51,13 +56,31 @@ Values tile::pin(ThreadBuilder &b, ValueRange registers) {
   return emitTiedAsm(b, "", registers);
 }
 
-void tile::keepInPlace(ThreadBuilder &b, Operation *op) {
+static void keepInPlace(ThreadBuilder &b, Operation *op) {
   Value result = op->getResult(0);
   auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
   b.setInsertionPointAfter(op);
-  Value pinned = b.fromElements(pin(b, b.toElements(result)));
+  Values registers = getElementTypeOrSelf(result).isF32()
+                         ? b.toElements(result)
+                         : packRegisters(b, result);
+  Value pinned = b.createOrFold<vector::BitCastOp>(
+      result.getType(), b.fromElements(pin(b, registers)));
   for (OpOperand *use : uses)
     use->set(pinned);
+}
+
+void tile::pinVectorWork(ThreadBuilder &b, LaunchOp launch) {
+  for (math::Exp2Op op : collectOps<math::Exp2Op>(launch))
+    if (isa<VectorType>(op.getType()))
+      keepInPlace(b, op);
+  for (arith::TruncFOp op : collectOps<arith::TruncFOp>(launch))
+    if (auto type = dyn_cast<VectorType>(op.getType());
+        type && type.getElementTypeBitWidth() == 16 &&
+        type.getNumElements() % 2 == 0 &&
+        llvm::any_of(op->getUsers(), [](Operation *user) {
+          return isa<scf::YieldOp>(user) && isa<scf::IfOp>(user->getParentOp());
+        }))
+      keepInPlace(b, op);
 }
 
 void tile::pinInvariants(ThreadBuilder &b, Region &body) {

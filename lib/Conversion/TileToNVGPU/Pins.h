@@ -26,9 +26,10 @@ Values emitTiedAsm(ThreadBuilder &b, StringRef text, ValueRange tied,
 /// it moved one across a fence or a wait, ptxas would serialize the products.
 Values pin(ThreadBuilder &b, ValueRange registers);
 
-/// Keeps LLVM from sinking `op`, which makes an f32 vector, past a later wait
-/// and so out of the shadow of the products in flight.
-void keepInPlace(ThreadBuilder &b, Operation *op);
+/// Keeps LLVM from sinking exponentials past a later wait, and so out of the
+/// shadow of the products in flight, and from merging the roundings that end
+/// the sides of a branch, which takes them from among the exponentials.
+void pinVectorWork(ThreadBuilder &b, LaunchOp launch);
 
 /// Hides that the thread's number and the other scalars from outside a loop's
 /// `body` never change. LLVM would hoist all that follows from them; ptxas does

@@ -8,7 +8,6 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::attn::tile {
@@ -103,8 +102,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   for (Operation *op : llvm::reverse(ops))
     op->erase();
   if (target.isAsynchronous)
-    for (math::Exp2Op op : collectOps<math::Exp2Op>(launch))
-      keepInPlace(b, op);
+    pinVectorWork(b, launch);
 
   if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
     return failure();
