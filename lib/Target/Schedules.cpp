@@ -2,6 +2,7 @@
 
 #include "attn/Target/Schedules.h"
 
+#include "attn/Target/TPU.h"
 #include "mlir/AsmParser/AsmParser.h"
 
 using namespace mlir;
@@ -59,6 +60,8 @@ static constexpr Row kRows[] = {
 tile::ScheduleAttr mlir::attn::getDefaultSchedule(MLIRContext *context,
                                                   const Target &target,
                                                   const KernelTraits &kernel) {
+  if (const TPU *tpu = TPU::lookup(target.name))
+    return tpu->getSchedule(context, kernel);
   for (const Row &row : kRows)
     if (row.target == target.name && row.kernel == kernel.name &&
         kernel.depth <= row.maxDepth && (kernel.ragged || !row.onlyRagged))

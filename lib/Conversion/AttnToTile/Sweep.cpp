@@ -28,6 +28,10 @@ FailureOr<ScheduleAttr> mlir::attn::getSchedule(TileBuilder &b,
   KernelTraits traits{kernel,
                       std::max(getDepth(problem.q), getDepth(problem.v)),
                       problem.querySegments || problem.queryOffsets};
+  traits.residentLength = cast<ShapedType>(problem.q.getType()).getDimSize(1);
+  traits.streamedLength = cast<ShapedType>(problem.k.getType()).getDimSize(1);
+  if (kernel == "backward")
+    std::swap(traits.residentLength, traits.streamedLength);
   if (ScheduleAttr schedule =
           getDefaultSchedule(b.getContext(), *problem.target, traits))
     return schedule;
@@ -44,6 +48,8 @@ int64_t mlir::attn::getPaddedDepth(Value tensor, ScheduleAttr schedule) {
 /// Each head keeps a multiple of 16 rows, the unit of matrix instructions.
 static int64_t countPackedHeads(const Problem &problem, Sequence resident,
                                 ScheduleAttr schedule) {
+  if (problem.target->movesOnlyBlocks)
+    return 1;
   int64_t rows = resident == Sequence::Queries ? schedule.getRows()
                                                : schedule.getColumns();
   return std::gcd(problem.groupSize, rows / 16);
@@ -98,7 +104,7 @@ Values Sweep::loop(ValueRange state,
   // Keys start right at the range. Query tiles keep to a grid, since items
   // share their sums.
   Expr begin = item.range.begin;
-  if (streamsQueries)
+  if (streamsQueries || problem.target->movesOnlyBlocks)
     begin = begin / tokens * tokens;
   Expr steps = (item.range.end - begin).ceilDiv(tokens);
   Expr first = begin, last = begin + (steps - 1) * tokens;
@@ -119,6 +125,15 @@ Values Sweep::loop(ValueRange state,
 
   // One loop takes all the query heads of a KV head, so that their gradients
   // meet in registers.
+  if (problem.target->movesOnlyBlocks) {
+    Expr period = steps.max(1);
+    return buildFor(b, steps * tilesPerGroup, state,
+                    [&](Expr i, ValueRange carried) {
+                      return step(item.head * tilesPerGroup + i / period,
+                                  first + i % period * stride, carried);
+                    });
+  }
+  // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
   all.append({item.head * tilesPerGroup * heads, first});
   Values results =
