@@ -42,6 +42,8 @@ class Call(NamedTuple):
     deterministic: bool = False
     gradients: tuple[str, ...] = ()
     """The operands whose gradients are wanted; none for the forward."""
+    shift: int = 0
+    """Added to each query's diagonal."""
 
 
 Runner = Callable[[Call, Arrays], Arrays]
@@ -74,21 +76,24 @@ def _variant_of(call: Call, operands: Arrays) -> _ir.Variant:
         gradients=tuple(name in call.gradients for name in "qkv") if call.gradients else (),
         has_dlse="dlse" in operands,
         deterministic=call.deterministic and bool(call.gradients),
+        shifted=call.shift != 0,
     )
 
 
 def _call_runtime(
     find_device: Callable[[], _capi.Device],
     variant: _ir.Variant,
-    operands: Arrays,
+    operands: Mapping[str, jax.Array | int],
     results: Mapping[str, jax.ShapeDtypeStruct],
 ) -> Sequence[jax.Array]:
     """The call holds its whole kernel, so a program that JAX has saved needs no other state."""
     program = _kernels.get_program(variant, find_device())
     inputs = [operands[name] for name in program.parameter_names if name not in results]
+    arrays = [value for value in inputs if not isinstance(value, int)]
+    scalars = np.array([value for value in inputs if isinstance(value, int)], np.int64)
     digest = hashlib.sha256(program.file).hexdigest()
     run = jax.ffi.ffi_call(_CUSTOM_CALL, list(results.values()))
-    return run(*inputs, kernel=program.file, digest=digest)
+    return run(*arrays, kernel=program.file, digest=digest, scalars=scalars)
 
 
 def _first_gpu() -> _capi.Device:
@@ -111,7 +116,8 @@ def _infer_types(*types: Any, call: Call, names: Sequence[str]) -> list[Any]:
 
 def _lower(launcher: Any, *arrays: jax.Array, call: Call, names: Sequence[str]) -> Any:
     operands = dict(zip(names, arrays, strict=True))
-    return launcher(_variant_of(call, operands), operands, result_shapes(call, operands))
+    scalars = {"position": call.shift, "kv_position": 0} if call.shift else {}
+    return launcher(_variant_of(call, operands), operands | scalars, result_shapes(call, operands))
 
 
 @partial(jax.jit, static_argnums=0)

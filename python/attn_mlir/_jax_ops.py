@@ -1,5 +1,6 @@
 """Differentiation, for any way of running the two kernels."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -52,18 +53,18 @@ def _backward(runner: Runner, call: Call, residuals: Any, seeds: Arrays) -> Any:
 _differentiable.defvjp(_forward, _backward, symbolic_zeros=True)
 
 
-def varying_axes(array: jax.Array) -> frozenset[Any]:
+def _varying_axes(array: jax.Array) -> frozenset[Any]:
     """The axes of a `shard_map` along which devices may hold different values."""
     return frozenset(jax.typeof(array).manual_axis_type.varying)
 
 
-def vary(array: jax.Array, axes: frozenset[Any]) -> jax.Array:
-    missing = tuple(axes - varying_axes(array))
+def vary(array: jax.Array, axes: Iterable[Any]) -> jax.Array:
+    missing = tuple(frozenset(axes) - _varying_axes(array))
     return jax.lax.pcast(array, missing, to="varying") if missing else array
 
 
-def attend(runner: Runner, call: Call, operands: Arrays, across: tuple[Any, ...] = ()) -> Arrays:
-    """`out` and `lse`, differentiably. `runner` may communicate along the mesh axes `across`."""
+def attend(runner: Runner, call: Call, operands: Arrays) -> Arrays:
+    """`out` and `lse`, differentiably."""
     # An operand that devices share gets the sum of their gradients from the cast's transpose.
-    axes = frozenset(across).union(*map(varying_axes, operands.values()))
+    axes = frozenset().union(*map(_varying_axes, operands.values()))
     return _differentiable(runner, call, {name: vary(a, axes) for name, a in operands.items()})

@@ -5,18 +5,12 @@ from functools import partial
 
 import jax
 import pytest
-from jax.sharding import AxisType, NamedSharding
+from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import reference
-from jax_checking import Case, differentiate
-
-AUTO, EXPLICIT = AxisType.Auto, AxisType.Explicit
-_COLLECTIVE = re.compile(r" (all-reduce|all-gather|all-to-all|collective-permute|reduce-scatter)\b")
-
-
-def make_mesh(*types):
-    return jax.make_mesh((2, 2), ("x", "y"), axis_types=types, devices=jax.devices("cpu"))
+from jax_checking import Case
+from jax_meshes import AUTO, EXPLICIT, in_shard_map, make_mesh, place, run_compiled, specs_of
 
 
 def packed(batch=4, heads=8, kv_heads=4):
@@ -24,23 +18,6 @@ def packed(batch=4, heads=8, kv_heads=4):
     rows = [[(0, 5 + 9 * row), (1, 50 - 6 * row), (-1, 9 - 3 * row)] for row in range(batch)]
     operands = reference.draw("cpu", batch, 64, heads=heads, kv_heads=kv_heads)
     return Case(operands, segment_ids=reference.ids_of("cpu", *rows), causal=True)
-
-
-def specs_of(batch=None, length=None, heads=None, **others):
-    tokens, rows = P(batch, length, heads), P(batch, heads, length)
-    specs = dict.fromkeys(("q", "k", "v", "out", "dout"), tokens) | {"lse": rows, "dlse": rows}
-    specs |= {"segment_ids": P(batch, length)} | others
-    return specs | {f"d{name}": specs[name] for name in "qkv"}
-
-
-def place(mesh, arrays, specs):
-    return {n: jax.device_put(a, NamedSharding(mesh, specs[n])) for n, a in arrays.items()}
-
-
-def run_compiled(function, arrays):
-    """The results, and the kinds of collective in the program."""
-    compiled = jax.jit(function).lower(arrays).compile()
-    return compiled(arrays), set(_COLLECTIVE.findall(compiled.as_text()))
 
 
 def assert_placed(results, mesh, specs):
@@ -134,19 +111,6 @@ def test_vmap_over_sharded_keys_alone(kind):
     keys = jax.device_put(keys, NamedSharding(mesh, P("x")))
     results = jax.jit(jax.vmap(lambda k: case.run(case.arrays | {"k": k})))(keys)
     case.check({name: array[1] for name, array in jax.device_get(results).items()})
-
-
-def in_shard_map(function, mesh, specs, **options):
-    def mapped(**arrays):
-        return jax.shard_map(
-            lambda arrays: function(**arrays),
-            mesh=mesh,
-            in_specs=({name: specs[name] for name in arrays},),
-            out_specs=(specs["out"], specs["lse"]),
-            **options,
-        )(arrays)
-
-    return partial(differentiate, mapped)
 
 
 @pytest.mark.parametrize("check_vma", [True, False])
