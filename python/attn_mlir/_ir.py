@@ -53,6 +53,17 @@ class PlanVariant(NamedTuple):
     offsets: tuple[str, ...]
 
 
+class Sizes(NamedTuple):
+    """What else it depends on, for a target whose shapes are static."""
+
+    batch: int
+    length: int
+    kv_length: int
+    heads: int
+    kv_heads: int
+    offsets: int
+
+
 def static_sizes(q_shape: Sequence[int], v_shape: Sequence[int]) -> tuple[int, int, int]:
     """`qk_dim`, `v_dim` and `group_size`."""
     group = q_shape[2] // v_shape[2] if q_shape[2] and v_shape[2] else 1
@@ -86,6 +97,7 @@ class _Function:
     def __init__(self) -> None:
         self.parameters: dict[str, str] = {}
         self.lines: list[str] = []
+        self.sizes: Sizes | None = None
 
     def define(self, op: str) -> str:
         name = f"%{len(self.lines)}"
@@ -98,7 +110,10 @@ class _Function:
         return f"{_join_values(types)} : {_join_types(types)}"
 
     def module(self, results: dict[str, str], op: str, schedules: str = "") -> str:
-        attributes = f"attributes {{tile.schedules = {{{schedules}}}}} " if schedules else ""
+        sizes = self.sizes and ", ".join(f"{k} = {n}" for k, n in self.sizes._asdict().items())
+        entries = {"schedules": schedules, "sizes": sizes}
+        listed = ", ".join(f"tile.{name} = {{{text}}}" for name, text in entries.items() if text)
+        attributes = f"attributes {{{listed}}} " if listed else ""
         parameters = ", ".join(f"%{name}: {type_}" for name, type_ in self.parameters.items())
         lines = [
             f"module {attributes}{{",
@@ -134,7 +149,9 @@ def _build_plan(variant: PlanVariant) -> str:
     return function.module(_PLAN, op)
 
 
-def build_module(variant: Variant | PlanVariant, schedules: str = "") -> str:
+def build_module(
+    variant: Variant | PlanVariant, schedules: str = "", sizes: Sizes | None = None
+) -> str:
     """A module with one op. `schedules` is the inside of `tile.schedules`."""
     if isinstance(variant, PlanVariant):
         return _build_plan(variant)
@@ -151,6 +168,7 @@ def build_module(variant: Variant | PlanVariant, schedules: str = "") -> str:
         op, result_types = "attn.bwd", " ".join(f"{name}({t})" for name, t in results.items())
 
     function = _Function()
+    function.sizes = sizes
     function.take(operands)
     clauses = [f"group_size({variant.group_size})"]
     mask = _define_mask(function, variant)

@@ -34,10 +34,16 @@ def forget() -> None:
     _programs.clear()
 
 
-def compile_kernel(variant: Variant | PlanVariant, target: str, schedules: str = "") -> bytes:
-    source = _ir.build_module(variant, schedules)
+def compile_kernel(
+    variant: Variant | PlanVariant, target: str, schedules: str = "", sizes: _ir.Sizes | None = None
+) -> bytes:
+    source = _ir.build_module(variant, schedules, sizes)
     key = "\0".join((_capi.build_id(), target, source))
     return _cache.fetch(key, lambda: _capi.compile_source(source, target))
+
+
+def get_static_kernel(variant: Variant, target: str, sizes: _ir.Sizes) -> bytes:
+    return compile_kernel(variant, target, _overriding_schedules or "", sizes)
 
 
 def _load(variant: Variant | PlanVariant, device: Device, schedules: str | None) -> Program:

@@ -8,6 +8,7 @@
 #include "Problem.h"
 #include "Requirements.h"
 #include "SignedMasks.h"
+#include "StaticShapes.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
@@ -247,6 +248,10 @@ static LogicalResult convert(AttentionOpInterface op, const Target &target,
   problem.schedules = schedules;
   buildRequirements(b, signature.getBuffers(), problem,
                     mask->needsEqualLengths);
+  if (target.movesOnlyBlocks &&
+      failed(makeShapesStatic(program, signature.getBuffers(), op, *mask,
+                              problem.groupSize)))
+    return failure();
   makeMasksSigned(b, problem);
   if (failed(isForward ? buildForward(b, problem) : buildBackward(b, problem)))
     return failure();
@@ -293,6 +298,7 @@ struct ConvertAttnToTile
         return signalPassFailure();
     eraseUnusedMasks(module);
     module->removeAttr(kSchedulesAttr);
+    module->removeAttr(kSizesAttr);
   }
 };
 } // namespace

@@ -6,6 +6,7 @@ attn_compiler_sources(
   Requirements.cpp
   SegmentIndex.cpp
   SignedMasks.cpp
+  StaticShapes.cpp
   Sweep.cpp
   TileBuilder.cpp
   WorkList.cpp

@@ -2,8 +2,9 @@
 
 #include "Intervals.h"
 
-#include "SegmentIndex.h"
 #include "attn/Dialect/Attn/IR/Axes.h"
+#include "attn/Target/Schedules.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -30,14 +31,15 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
     std::swap(before, after);
     shift = shift.like(0) - shift;
   }
-  auto getDistance = [&](int64_t size, int64_t sign) {
-    constexpr int64_t kWidest = int64_t{1} << 61;
-    return (shift + sign * std::min(size, kWidest)).clamp(-kFar, kFar).toI32();
-  };
-  if (before)
-    lowest = getDistance(*before, -1);
-  if (after)
-    highest = getDistance(*after, 1);
+  // Neither sum leaves the range of the shift, which is within kFar of zero.
+  if (before) {
+    int64_t size = std::min(*before, 2 * kFar);
+    lowest = shift.toI32().max(size - kFar) - size;
+  }
+  if (after) {
+    int64_t size = std::min(*after, 2 * kFar);
+    highest = shift.toI32().min(kFar - size) + size;
+  }
   if (!own.segments && !own.offsets)
     return;
   table = own.plan;
@@ -45,8 +47,15 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
     table = b.workspace(b.getI32Type(),
                         {b.dim(problem.q, 0), Expr::index(b, kPlanFields),
                          own.length.toIndex()});
-  if (!own.plan || !problem.q)
+  if (problem.target->movesOnlyBlocks) {
+    KernelTraits traits{.name = "intervals", .depth = 1, .ragged = true};
+    traits.residentLength = *getConstantIntValue(own.length);
+    traits.streamedLength = *getConstantIntValue(other.length);
+    tiling = getDefaultSchedule(b.getContext(), *problem.target, traits);
+    tabulateInTiles();
+  } else if (!own.plan || !problem.q) {
     tabulate(problem.negativeIsPadding);
+  }
 }
 
 /// Whatever a caller's table holds, it must not lead outside the tensors.
@@ -81,24 +90,33 @@ Interval Intervals::get(Expr batch, Expr token) const {
                   b.read(table, {batch, b.i32(End), token})});
 }
 
+Expr Intervals::load(const Rows &rows, Field field) const {
+  return b(tile::LoadOp::create(
+      b, VectorType::get(rows.size(), b.getI32Type()), table,
+      ValueRange{rows.batch, b.i32(field), rows.token},
+      ArrayRef<int64_t>{1, 1, rows.tokens}));
+}
+
 Interval Intervals::get(const Rows &rows) const {
-  auto type = VectorType::get(rows.size(), b.getI32Type());
-  auto load = [&](Field field) {
-    return b(tile::LoadOp::create(
-        b, type, table, ValueRange{rows.batch, b.i32(field), rows.token},
-        ArrayRef<int64_t>{1, 1, rows.tokens}));
-  };
   if (isTabulated())
-    return confine({load(Begin), load(End)});
+    return confine({load(rows, Begin), load(rows, End)});
+  auto type = VectorType::get(rows.size(), b.getI32Type());
   Expr tokens = b(tile::IotaOp::create(b, type)) % rows.tokens + rows.token;
   Interval interval = applyFormula(tokens);
   return {interval.begin, (tokens < own.length).select(interval.end, 0)};
 }
 
+static std::pair<Expr, Expr> unpackTraits(Expr word) {
+  return {word >> 1, (word & 1).ne(0)};
+}
+
+std::pair<Expr, Expr> Intervals::getSegmentTraits(const Rows &rows) const {
+  return unpackTraits(load(rows, Traits));
+}
+
 std::pair<Expr, Expr> Intervals::getSegmentTraits(Expr batch,
                                                   Expr token) const {
-  Expr word = b.read(table, {batch, b.i32(Traits), token});
-  return {word >> 1, (word & 1).ne(0)};
+  return unpackTraits(b.read(table, {batch, b.i32(Traits), token}));
 }
 
 /// The number of the first `count` offsets that are at most `token`.
@@ -122,14 +140,35 @@ static Expr countOffsetsUpTo(TileBuilder &b, Value offsets, Expr count,
 static Interval readSegment(TileBuilder &b, const Side &side, Expr count,
                             Expr next) {
   auto readOffset = [&](Expr i) {
-    Expr offset = b.read(side.offsets, i).to(b.getI64Type());
-    return offset.clamp(0, side.length.to(b.getI64Type())).toI32();
+    Expr offset = b.read(side.offsets, i);
+    if (offset.getType().getIntOrFloatBitWidth() < 32)
+      offset = offset.toI32();
+    return offset.clamp(0, side.length.to(offset.getType())).toI32();
   };
   Values bounds = buildIf(
       b, (next > 0) & (next < count),
       [&]() -> Values { return {readOffset(next - 1), readOffset(next)}; },
       {b.i32(0), b.i32(0)});
   return {b(bounds[0]), b(bounds[1])};
+}
+
+Values Intervals::getFields(Expr token, const Interval &ownSegment,
+                            Interval segment,
+                            std::optional<SegmentIndex::Entry> entry) const {
+  Expr diagonal = getDiagonal(token, ownSegment, segment);
+  Expr isHull = token.like(0);
+  if (entry) {
+    segment = segment.intersect({entry->begin, entry->end});
+    isHull = (entry->runs > 1).select(token.like(1), 0);
+  }
+  Expr extent = segment.end - segment.begin;
+  if (lowest && highest)
+    extent = extent.min(highest - lowest + 1);
+
+  Interval interval = applyBand(segment, diagonal);
+  Expr meetsAny = interval.begin < interval.end;
+  return {meetsAny.select(interval.begin, 0), meetsAny.select(interval.end, 0),
+          meetsAny.select(extent * 2 + isHull, 0)};
 }
 
 void Intervals::tabulate(bool negativeIsPadding) {
@@ -146,27 +185,51 @@ void Intervals::tabulate(bool negativeIsPadding) {
       ownSegment = readSegment(b, own, count, next);
       segment = readSegment(b, other, count, next);
     }
-    Expr diagonal = getDiagonal(token, ownSegment, segment);
-    Expr isHull = b.i32(0);
-    if (index) {
-      SegmentIndex::Entry entry =
-          index->find(batch, b.read(own.segments, {batch, token}));
-      segment = segment.intersect({entry.begin, entry.end});
-      isHull = (entry.runs > 1).select(b.i32(1), 0);
-    }
-    Expr extent = segment.end - segment.begin;
-    if (lowest && highest)
-      extent = extent.min(highest - lowest + 1);
-
-    Interval interval = applyBand(segment, diagonal);
-    Expr meetsAny = interval.begin < interval.end;
-    auto write = [&](Field field, Expr value) {
-      b.write(meetsAny.select(value, 0), table, {batch, b.i32(field), token});
-    };
-    write(Begin, interval.begin);
-    write(End, interval.end);
-    write(Traits, extent * 2 + isHull);
+    std::optional<SegmentIndex::Entry> entry;
+    if (index)
+      entry = index->find(batch, b.read(own.segments, {batch, token}));
+    Values fields = getFields(token, ownSegment, segment, entry);
+    for (Field field : {Begin, End, Traits})
+      b.write(fields[field], table, {batch, b.i32(field), token});
   });
+}
+
+/// A tile of tokens meets every offset and every id, in place of a search.
+void Intervals::tabulateInTiles() {
+  int64_t size = tiling.getRows();
+  Expr tiles = own.length.ceilDiv(size);
+  b.launch(
+      "intervals", b.dim(table, 0).toI32() * tiles, tiling, [&](Expr item) {
+        Rows rows{item / tiles, b.i32(0), item % tiles * size, 1, size};
+        auto type = VectorType::get(size, b.getI32Type());
+        Expr tokens = b(tile::IotaOp::create(b, type)) + rows.token;
+        Expr zero = tokens.like(0);
+        Values bounds = {zero, zero.like(own.length), zero,
+                         zero.like(other.length)};
+        if (own.offsets) {
+          Expr count = b.dim(own.offsets, 0).toI32();
+          auto pass = [&](Expr i, ValueRange old) -> Values {
+            Expr passed = tokens >= b.read(own.offsets, i);
+            Interval mine = readSegment(b, own, count, i + 1);
+            Interval theirs = readSegment(b, other, count, i + 1);
+            return {passed.select(mine.begin, old[0]),
+                    passed.select(mine.end, old[1]),
+                    passed.select(theirs.begin, old[2]),
+                    passed.select(theirs.end, old[3])};
+          };
+          bounds = buildFor(b, count, Values(bounds.size(), zero), pass);
+        }
+        std::optional<SegmentIndex::Entry> entry;
+        if (own.segments)
+          entry = scanSegments(b, other.segments, rows.batch,
+                               b.load(own.segments, rows), tiling.getColumns());
+        Values fields = getFields(tokens, {b(bounds[0]), b(bounds[1])},
+                                  {b(bounds[2]), b(bounds[3])}, entry);
+        for (Field field : {Begin, End, Traits}) {
+          rows.head = b.i32(field);
+          b.store(b(fields[field]), table, rows);
+        }
+      });
 }
 
 void mlir::attn::buildPlan(ImplicitLocOpBuilder &builder,

@@ -10,7 +10,7 @@
 #define ATTN_LIB_CONVERSION_ATTNTOTILE_INTERVALS_H
 
 #include "Problem.h"
-#include "TileBuilder.h"
+#include "SegmentIndex.h"
 
 namespace mlir::attn {
 
@@ -56,6 +56,11 @@ public:
   /// From the table: a bound on the intervals of all tokens of this token's
   /// segment, and whether this token's interval is only a hull.
   std::pair<Expr, Expr> getSegmentTraits(Expr batch, Expr token) const;
+  /// The same for each row of a tile.
+  std::pair<Expr, Expr> getSegmentTraits(const Rows &rows) const;
+
+  /// Null, unless the target has to make and read the table in tiles.
+  tile::ScheduleAttr getTiling() const { return tiling; }
 
 private:
   enum Field : uint8_t { Begin, End, Traits };
@@ -65,7 +70,12 @@ private:
   Interval applyFormula(Expr token) const;
   Expr getDiagonal(Expr token, const Interval &ownSegment,
                    const Interval &otherSegment) const;
+  /// What the table holds for a token, or for each of a tile of them.
+  Values getFields(Expr token, const Interval &ownSegment, Interval segment,
+                   std::optional<SegmentIndex::Entry> entry) const;
+  Expr load(const Rows &rows, Field field) const;
   void tabulate(bool negativeIsPadding);
+  void tabulateInTiles();
 
   TileBuilder &b;
   Side own, other;
@@ -75,6 +85,7 @@ private:
   Expr lowest, highest;
   /// [batch, field, token].
   Value table;
+  tile::ScheduleAttr tiling;
 };
 
 } // namespace mlir::attn

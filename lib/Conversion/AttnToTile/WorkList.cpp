@@ -6,6 +6,8 @@
 //
 // Otherwise a kernel files each tile in a bin by the length of its segment, to
 // within a factor of two. A segment's tiles share a bin, and so stay together.
+// A target that moves only blocks has no atomics to file them with, and takes
+// them as they lie.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,14 +30,22 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
       tiles(intervals.getOwnSide().length.ceilDiv(shape.tokensPerTile)) {
   if (!intervals.isTabulated())
     return;
-  Expr bins = Expr::index(b, kBins), total = shape.batches * tiles.toIndex();
-  counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
-  records =
-      b.workspace(b.getI32Type(), {bins, total, Expr::index(b, NumFields)});
+  Expr total = shape.batches * tiles.toIndex();
+  tile::ScheduleAttr tiling = intervals.getTiling();
   summaries =
       b.workspace(b.getI32Type(),
                   {shape.batches, tiles.toIndex(), Expr::index(b, NumMaxima)},
-                  /*zeroed=*/true);
+                  /*zeroed=*/!tiling);
+  if (tiling) {
+    b.launch("summaries", total, tiling,
+             [&](Expr item) { summarizeTile(item / tiles, item % tiles); });
+    return;
+  }
+
+  Expr bins = Expr::index(b, kBins);
+  counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
+  records =
+      b.workspace(b.getI32Type(), {bins, total, Expr::index(b, NumFields)});
   Expr runs = intervals.getOwnSide().length.ceilDiv(kTokensPerThread);
   b.launch("summaries", shape.batches * runs.toIndex(), {}, [&](Expr item) {
     summarize(item / runs, item % runs * kTokensPerThread);
@@ -45,7 +55,13 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
 }
 
 WorkItem WorkList::operator[](Expr position) const {
-  return intervals.isTabulated() ? lookUp(position) : compute(position);
+  if (!intervals.isTabulated())
+    return compute(position);
+  if (records)
+    return lookUp(position);
+  Expr heads = shape.heads.toI32(), flatHead = position / tiles;
+  return readSummary(flatHead / heads, flatHead % heads,
+                     position % tiles * shape.tokensPerTile);
 }
 
 /// Where the tile starts that is likely to be the `rank`th longest.
@@ -80,23 +96,29 @@ WorkItem WorkList::compute(Expr position) const {
           b.i32(0)};
 }
 
+Values WorkList::getTerms(const Interval &interval,
+                          std::pair<Expr, Expr> traits) const {
+  auto [begin, end] = interval;
+  Expr otherLength = begin.like(intervals.getOtherSide().length);
+  Values terms(NumMaxima);
+  terms[Begin] = begin;
+  terms[End] = end;
+  terms[FromBegin] = (begin < end).select(otherLength - begin, 0);
+  terms[FromEnd] = otherLength - end;
+  terms[IsHull] = traits.second.select(begin.like(1), 0);
+  terms[Extent] = traits.first;
+  return terms;
+}
+
 void WorkList::summarize(Expr batch, Expr first) const {
   Expr last = intervals.getOwnSide().length - 1;
-  Expr otherLength = intervals.getOtherSide().length;
   Values maxima =
       buildFor(b, b.i32(kTokensPerThread), Values(NumMaxima, b.i32(0)),
                [&](Expr i, ValueRange state) {
                  Expr token = (first + i).min(last);
-                 auto [begin, end] = intervals.get(batch, token);
-                 auto [extent, isHull] =
-                     intervals.getSegmentTraits(batch, token);
-                 Values next(NumMaxima);
-                 next[Begin] = begin;
-                 next[End] = end;
-                 next[FromBegin] = (begin < end).select(otherLength - begin, 0);
-                 next[FromEnd] = otherLength - end;
-                 next[IsHull] = isHull.select(b.i32(1), 0);
-                 next[Extent] = extent;
+                 Interval interval = intervals.get(batch, token);
+                 Values next = getTerms(
+                     interval, intervals.getSegmentTraits(batch, token));
                  for (auto [value, old] : llvm::zip_equal(next, state))
                    value = b(value).max(old);
                  return next;
@@ -107,26 +129,46 @@ void WorkList::summarize(Expr batch, Expr first) const {
              {batch, tile, b.i32(static_cast<int64_t>(field))});
 }
 
-void WorkList::file(Expr batch, Expr first) const {
+void WorkList::summarizeTile(Expr batch, Expr tile) const {
+  Rows rows{batch, b.i32(0), tile * shape.tokensPerTile, 1,
+            shape.tokensPerTile};
+  Interval interval = intervals.get(rows);
+  Values terms = getTerms(interval, intervals.getSegmentTraits(rows));
+  for (auto [field, term] : llvm::enumerate(terms))
+    b.write(vector::ReductionOp::create(b, vector::CombiningKind::MAXSI, term),
+            summaries, {batch, tile, b.i32(static_cast<int64_t>(field))});
+}
+
+Expr WorkList::readMaximum(Expr batch, Expr first, Maximum field) const {
+  return b.read(summaries, {batch, first / shape.tokensPerTile, b.i32(field)});
+}
+
+WorkItem WorkList::readSummary(Expr batch, Expr head, Expr first) const {
   Expr length = intervals.getOwnSide().length;
   Expr otherLength = intervals.getOtherSide().length;
-  auto get = [&](Maximum field) {
-    return b.read(summaries,
-                  {batch, first / shape.tokensPerTile, b.i32(field)});
-  };
+  auto get = [&](Maximum field) { return readMaximum(batch, first, field); };
   Interval range = zeroIfEmpty({otherLength - get(FromBegin), get(End)});
   Expr comparesIds = get(IsHull);
   Expr hasInterior =
       comparesIds.eq(0) & (first + shape.tokensPerTile <= length);
   Interval interior{get(Begin),
                     hasInterior.select(otherLength - get(FromEnd), 0)};
+  return {batch, head, first, range, interior, comparesIds};
+}
 
-  Expr zeros = b(math::CountLeadingZerosOp::create(b, get(Extent)));
+void WorkList::file(Expr batch, Expr first) const {
+  WorkItem item = readSummary(batch, b.i32(0), first);
+  Expr zeros = b(
+      math::CountLeadingZerosOp::create(b, readMaximum(batch, first, Extent)));
   Expr bin = (zeros - (31 - kLongestLog2)).clamp(0, kBins - 1);
   Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
-  Value record[NumFields] = {batch,      first,          range.begin,
-                             range.end,  interior.begin, interior.end,
-                             comparesIds};
+  Value record[NumFields] = {batch,
+                             first,
+                             item.range.begin,
+                             item.range.end,
+                             item.interior.begin,
+                             item.interior.end,
+                             item.comparesIds};
   for (auto [field, value] : llvm::enumerate(record))
     b.write(value, records, {bin, place, b.i32(static_cast<int64_t>(field))});
 }

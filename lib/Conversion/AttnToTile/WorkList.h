@@ -66,7 +66,12 @@ private:
 
   Expr getFirstToken(Expr rank) const;
   WorkItem compute(Expr position) const;
+  /// What a token, or each of a tile of them, gives to the maxima.
+  Values getTerms(const Interval &interval, std::pair<Expr, Expr> traits) const;
   void summarize(Expr batch, Expr first) const;
+  void summarizeTile(Expr batch, Expr tile) const;
+  Expr readMaximum(Expr batch, Expr first, Maximum field) const;
+  WorkItem readSummary(Expr batch, Expr head, Expr first) const;
   void file(Expr batch, Expr first) const;
   WorkItem lookUp(Expr position) const;
 

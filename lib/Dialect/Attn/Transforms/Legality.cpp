@@ -13,13 +13,14 @@ static constexpr int64_t kMaxHeadSize = 256;
 static LogicalResult checkElements(AttentionOpInterface op,
                                    const Target &target) {
   Type element = op.getQ().getType().getElementType();
-  if (element.isF16() || element.isBF16() ||
+  if ((element.isF16() && target.hasF16) || element.isBF16() ||
       (element.isF32() && target.hasF32Products))
     return success();
+  StringRef supported = !target.hasF16          ? "bf16 and f32"
+                        : target.hasF32Products ? "f16, bf16 and f32"
+                                                : "f16 and bf16";
   return op.emitOpError() << "has elements of " << element << ", but target "
-                          << target.name << " supports only "
-                          << (target.hasF32Products ? "f16, bf16 and f32"
-                                                    : "f16 and bf16");
+                          << target.name << " supports only " << supported;
 }
 
 static LogicalResult checkTensor(Operation *op, const NamedTensor &tensor) {
@@ -53,11 +54,28 @@ static LogicalResult checkIds(Operation *op, const MaskSummary &mask) {
   return success();
 }
 
+/// What a target that moves only blocks lacks.
+static LogicalResult checkBlockMasks(Operation *op, const MaskSummary &mask,
+                                     const Target &target) {
+  if (!target.movesOnlyBlocks)
+    return success();
+  if (mask.queryPlan)
+    return op->emitOpError("uses a plan, which target ")
+           << target.name << " does not support";
+  for (const NamedTensor &tensor : mask.getTensors())
+    if (Type element = tensor.getType().getElementType();
+        !element.isSignlessInteger(32))
+      return op->emitOpError()
+             << tensor.name << " has elements of " << element << ", but target "
+             << target.name << " supports only i32";
+  return success();
+}
+
 LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
                                         const Target &target) {
   FailureOr<MaskSummary> mask = MaskSummary::compute(op);
   if (failed(mask) || failed(checkElements(op, target)) ||
-      failed(checkIds(op, *mask)))
+      failed(checkIds(op, *mask)) || failed(checkBlockMasks(op, *mask, target)))
     return failure();
   if (IntegerAttr group = op.getGroupSizeAttr();
       group && group.getInt() >= kSizeLimit)
@@ -70,9 +88,10 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
   }));
 }
 
-static LogicalResult checkPlan(PlanOp op) {
+static LogicalResult checkPlan(PlanOp op, const Target &target) {
   FailureOr<MaskSummary> mask = MaskSummary::compute(op);
   return success(succeeded(mask) && succeeded(checkIds(op, *mask)) &&
+                 succeeded(checkBlockMasks(op, *mask, target)) &&
                  llvm::all_of(mask->getTensors(), [&](const NamedTensor &t) {
                    return succeeded(checkTensor(op, t));
                  }));
@@ -87,7 +106,7 @@ FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
   root->walk([&](AttentionOpInterface op) {
     legal &= succeeded(checkLegality(op, *target));
   });
-  root->walk([&](PlanOp op) { legal &= succeeded(checkPlan(op)); });
+  root->walk([&](PlanOp op) { legal &= succeeded(checkPlan(op, *target)); });
   if (!legal)
     return failure();
   return target;
