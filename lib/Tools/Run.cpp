@@ -8,6 +8,8 @@
 #include "attn-c/Runtime.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Legality.h"
+#include "attn/Dialect/Attn/Transforms/Passes.h"
+#include "attn/Dialect/Attn/Transforms/Sharding.h"
 #include "attn/Pipelines/Pipelines.h"
 #include "attn/Tools/Tools.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -58,6 +60,8 @@ struct Subject {
   SmallVector<std::string> argumentNames{}, resultNames{};
   /// What each result is, where the function has a single return.
   SmallVector<Value> results{};
+  /// If the function is sharded, its form that runs each shard in turn.
+  func::FuncOp shards{};
 };
 
 /// File names, by the name of an argument or result.
@@ -247,6 +251,7 @@ static LogicalResult run(Subject &subject, const Target &target,
   if (failed(inputs))
     return failure();
   outs() << "@" << subject.function.getName() << " on " << target.name
+         << (subject.shards ? ", shard by shard" : "")
          << (options.simulate ? ", simulated\n" : "\n");
   for (auto [name, input] : llvm::zip_equal(subject.argumentNames, *inputs))
     outs() << "  " << name << ": " << input.getType() << " from "
@@ -254,8 +259,9 @@ static LogicalResult run(Subject &subject, const Target &target,
            << "\n";
   outs().flush();
 
-  FailureOr<std::vector<Array>> results =
-      execute(subject.function, *inputs, [&](OpPassManager &pm) {
+  FailureOr<std::vector<Array>> results = execute(
+      subject.shards ? subject.shards : subject.function, *inputs,
+      [&](OpPassManager &pm) {
         if (options.simulate)
           buildSimulationPipeline(pm, target);
         buildAttnPipeline(pm, options.simulate ? *lookupTarget("cpu") : target);
@@ -272,11 +278,27 @@ static LogicalResult run(Subject &subject, const Target &target,
   return options.check ? check(subject, *inputs, *results) : success();
 }
 
+/// Leaves `module` as one device computes it, which is what the shards are held
+/// to. Returns a copy that runs them, or null if nothing is sharded.
+static FailureOr<OwningOpRef<ModuleOp>> separateShards(ModuleOp module) {
+  OwningOpRef<ModuleOp> shards = module.clone();
+  if (!dropShardings(module))
+    return OwningOpRef<ModuleOp>();
+  PassManager pm(module.getContext());
+  pm.addPass(createSerializeShardsPass());
+  if (failed(pm.run(*shards)))
+    return failure();
+  return shards;
+}
+
 static LogicalResult runFile(const Options &options) {
   SourceFile source;
   if (failed(source.parse(options.source)))
     return failure();
   ModuleOp module = source.getModule();
+  FailureOr<OwningOpRef<ModuleOp>> shards = separateShards(module);
+  if (failed(shards))
+    return failure();
   FailureOr<const Target *> target =
       checkLegality(module, options.target.empty() ? chooseTarget(module)
                                                    : options.target.getValue());
@@ -296,9 +318,13 @@ static LogicalResult runFile(const Options &options) {
       parseBindings(options.outputs, *subjects, &Subject::resultNames);
   if (failed(inputs) || failed(outputs))
     return failure();
-  for (Subject &subject : *subjects)
+  for (Subject &subject : *subjects) {
+    if (*shards)
+      subject.shards =
+          (*shards)->lookupSymbol<func::FuncOp>(subject.function.getName());
     if (failed(run(subject, **target, *inputs, *outputs, options)))
       return failure();
+  }
   return success();
 }
 

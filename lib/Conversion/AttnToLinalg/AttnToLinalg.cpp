@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Einsum.h"
+#include "Merge.h"
 #include "Visibility.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -240,6 +241,9 @@ struct ConvertAttnToLinalg
     if (result.wasInterrupted())
       return signalPassFailure();
     getOperation()->walk(lowerPlan);
+    Builder b(&getContext());
+    lowerMergesToLinalg(getOperation(),
+                        unfused ? b.getF32Type() : b.getF64Type());
     eraseUnusedMasks(getOperation());
   }
 };

@@ -1,5 +1,6 @@
 attn_compiler_sources(
   AttnToLinalg.cpp
   Einsum.cpp
+  Merge.cpp
   Visibility.cpp
 )

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Merge.h"
 #include "Problem.h"
 #include "Requirements.h"
 #include "SignedMasks.h"
@@ -230,6 +231,25 @@ static LogicalResult convert(PlanOp op, const Target &target,
   return success();
 }
 
+static LogicalResult convert(MergeOpInterface op, const Target &target,
+                             SymbolTableCollection &symbols) {
+  tile::ProgramOp program = createProgram(
+      op, isa<MergeOp>(op) ? "attn_merge" : "attn_merge_bwd", target, symbols);
+  Signature signature(program, target);
+  for (const NamedTensor &tensor : op.getInputTensors())
+    signature.addInput(tensor);
+  for (const NamedTensor &tensor : op.getResultTensors())
+    signature.addOutput(tensor);
+
+  auto b = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), program.getBody());
+  buildRequirements(b, signature.getBuffers(), Problem(),
+                    /*needsEqualLengths=*/false);
+  if (failed(buildMerge(b, op, program.getArguments(), target)))
+    return failure();
+  replaceWithRun(op, program, signature.getInputs());
+  return success();
+}
+
 static LogicalResult convert(AttentionOpInterface op, const Target &target,
                              DictionaryAttr schedules,
                              SymbolTableCollection &symbols) {
@@ -294,6 +314,11 @@ struct ConvertAttnToTile
     SmallVector<PlanOp> plans;
     module.walk([&](PlanOp op) { plans.push_back(op); });
     for (PlanOp op : plans)
+      if (failed(convert(op, **device, symbols)))
+        return signalPassFailure();
+    SmallVector<MergeOpInterface> merges;
+    module.walk([&](MergeOpInterface op) { merges.push_back(op); });
+    for (MergeOpInterface op : merges)
       if (failed(convert(op, **device, symbols)))
         return signalPassFailure();
     eraseUnusedMasks(module);

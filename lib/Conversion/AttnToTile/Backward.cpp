@@ -92,11 +92,10 @@ LogicalResult Backward::build() {
   return success(built);
 }
 
-/// Launches `body` on each tile of a heads-first buffer.
-static void launchOnTiles(TileBuilder &b, StringRef kernel,
-                          ScheduleAttr schedule, Value buffer, int64_t heads,
-                          int64_t tokens,
-                          function_ref<void(const Rows &)> body) {
+void mlir::attn::launchOnTiles(TileBuilder &b, StringRef kernel,
+                               ScheduleAttr schedule, Value buffer,
+                               int64_t heads, int64_t tokens,
+                               function_ref<void(const Rows &)> body) {
   Expr across = b.dim(buffer, 1) / heads;
   Expr down = b.dim(buffer, 2).ceilDiv(tokens);
   Expr width = across.toI32(), height = down.toI32();

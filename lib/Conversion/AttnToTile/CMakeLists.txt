@@ -3,6 +3,7 @@ attn_compiler_sources(
   Backward.cpp
   Forward.cpp
   Intervals.cpp
+  Merge.cpp
   Requirements.cpp
   SegmentIndex.cpp
   SignedMasks.cpp

@@ -21,6 +21,11 @@ getSchedule(TileBuilder &b, const Problem &problem, StringRef kernel);
 /// The last size of `tensor`, padded as the schedule asks.
 int64_t getPaddedDepth(Value tensor, tile::ScheduleAttr schedule);
 
+/// Launches `body` on each tile of a heads-first buffer.
+void launchOnTiles(TileBuilder &b, StringRef kernel,
+                   tile::ScheduleAttr schedule, Value buffer, int64_t heads,
+                   int64_t tokens, function_ref<void(const Rows &)> body);
+
 class Sweep {
 public:
   /// Launches the planner's kernels, where the masks need them.

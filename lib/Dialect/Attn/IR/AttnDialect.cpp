@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 
+#include "attn/Dialect/Attn/IR/MergeOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -43,6 +44,9 @@ void AttnDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Attn/IR/MaskOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "attn/Dialect/Attn/IR/MergeOps.cpp.inc"
       >();
   addInterfaces<AttnInlinerInterface>();
 }

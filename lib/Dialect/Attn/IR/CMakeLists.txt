@@ -3,4 +3,5 @@ attn_compiler_sources(
   AttnDialect.cpp
   Axes.cpp
   MaskOps.cpp
+  MergeOps.cpp
 )

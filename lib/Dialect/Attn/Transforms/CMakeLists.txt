@@ -2,6 +2,11 @@ attn_compiler_sources(
   CheckTarget.cpp
   DeriveBackward.cpp
   Legality.cpp
+  LocalOp.cpp
   MaskSummary.cpp
+  Partition.cpp
   PruneGradients.cpp
+  SerializeShards.cpp
+  ShardingInterfaceImpl.cpp
+  Split.cpp
 )

@@ -1,6 +1,6 @@
-//===- DeriveBackward.cpp - Derives attn.bwd from attn.fwd ----------------===//
+//===- DeriveBackward.cpp - Derives gradient functions --------------------===//
 
-#include "attn/Dialect/Attn/IR/AttnDialect.h"
+#include "attn/Dialect/Attn/IR/MergeOps.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,19 +15,27 @@ namespace mlir::attn {
 using namespace mlir;
 using namespace mlir::attn;
 
-static LogicalResult checkDifferentiable(func::FuncOp function,
-                                         ForwardOp forward) {
-  auto refuse = [&] {
-    return forward.emitOpError("cannot be differentiated: ");
-  };
-  if (!function.getBody().hasOneBlock() || forward->getParentOp() != function)
+static bool isDifferentiable(Operation *op) {
+  return isa_and_present<ForwardOp, MergeOp>(op);
+}
+
+static SmallVector<NamedTensor> getInputTensors(Operation *op) {
+  if (auto forward = dyn_cast<ForwardOp>(op))
+    return forward.getInputTensors();
+  return cast<MergeOp>(op).getInputTensors();
+}
+
+static LogicalResult checkDifferentiable(func::FuncOp function, Operation *op) {
+  auto refuse = [&] { return op->emitOpError("cannot be differentiated: "); };
+  if (!function.getBody().hasOneBlock() || op->getParentOp() != function)
     return refuse() << "it is under control flow";
-  for (const NamedTensor &input : forward.getInputTensors())
-    if (!isa<BlockArgument>(input.value))
+  for (const NamedTensor &input : getInputTensors(op))
+    if (!isa<BlockArgument>(input.value) &&
+        !isDifferentiable(input.value.getDefiningOp()))
       return refuse() << input.name << " is not an argument of the function";
   ValueRange results = function.front().getTerminator()->getOperands();
   if (results.empty() || llvm::any_of(results, [&](Value result) {
-        return result.getDefiningOp() != forward;
+        return !isDifferentiable(result.getDefiningOp());
       }))
     return refuse() << "the function must return its results, and no others";
   return success();
@@ -41,33 +49,68 @@ static Value buildZerosLike(ImplicitLocOpBuilder &b, Value tensor) {
       b, zero, type, tensor::createDynamicDimValues(b, b.getLoc(), tensor));
 }
 
+namespace {
+/// The gradient of each value, as far as the users seen so far give it.
+struct Gradients {
+  void add(Value primal, Value gradient) {
+    Value &sum = sums[primal];
+    sum = sum ? arith::AddFOp::create(b, sum, gradient) : gradient;
+  }
+  Value lookup(Value primal) const { return sums.lookup(primal); }
+  Value lookupOrZeros(Value primal) const {
+    return sums.contains(primal) ? lookup(primal) : buildZerosLike(b, primal);
+  }
+
+  ImplicitLocOpBuilder &b;
+  DenseMap<Value, Value> sums{};
+};
+} // namespace
+
+static void pullBack(ForwardOp forward, Gradients &gradients,
+                     bool deterministic) {
+  auto backward = BackwardOp::create(gradients.b, forward,
+                                     gradients.lookupOrZeros(forward.getOut()),
+                                     gradients.lookup(forward.getLse()));
+  backward.setDeterministic(deterministic);
+  gradients.add(forward.getQ(), backward.getDq());
+  gradients.add(forward.getK(), backward.getDk());
+  gradients.add(forward.getV(), backward.getDv());
+}
+
+static void pullBack(MergeOp merge, Gradients &gradients) {
+  Value dout = gradients.lookupOrZeros(merge.getOut());
+  Value dlse = gradients.lookupOrZeros(merge.getLse());
+  for (auto [out, lse] : llvm::zip(merge.getPartOuts(), merge.getPartLses())) {
+    auto backward = MergeBackwardOp::create(
+        gradients.b, out, lse, merge.getOut(), merge.getLse(), dout, dlse);
+    gradients.add(out, backward.getDpartOut());
+    gradients.add(lse, backward.getDpartLse());
+  }
+}
+
 /// Turns a copy of a differentiable function into its gradient function.
 static void differentiate(func::FuncOp function, bool deterministic) {
   Block &body = function.front();
   Operation *terminator = body.getTerminator();
-  auto forward = terminator->getOperand(0).getDefiningOp<ForwardOp>();
-  ImplicitLocOpBuilder b(forward.getLoc(), terminator);
+  ImplicitLocOpBuilder b(terminator->getLoc(), terminator);
+  SmallVector<Operation *> ops(llvm::make_pointer_range(body));
 
-  DenseMap<Value, Value> gradients;
-  auto accumulate = [&](Value primal, Value gradient) {
-    Value &sum = gradients[primal];
-    sum = sum ? arith::AddFOp::create(b, sum, gradient) : gradient;
-  };
+  Gradients gradients{b};
   for (Value result : terminator->getOperands()) {
     unsigned last = function.getNumArguments();
     (void)function.insertArgument(last, result.getType(), {}, result.getLoc());
-    accumulate(result, function.getArgument(last));
+    gradients.add(result, function.getArgument(last));
   }
-
-  Value dout = gradients.lookup(forward.getOut());
-  if (!dout)
-    dout = buildZerosLike(b, forward.getOut());
-  auto backward =
-      BackwardOp::create(b, forward, dout, gradients.lookup(forward.getLse()));
-  backward.setDeterministic(deterministic);
-  accumulate(forward.getQ(), backward.getDq());
-  accumulate(forward.getK(), backward.getDk());
-  accumulate(forward.getV(), backward.getDv());
+  for (Operation *op : llvm::reverse(ops)) {
+    if (llvm::none_of(op->getResults(),
+                      [&](Value result) { return gradients.lookup(result); }))
+      continue;
+    b.setLoc(op->getLoc());
+    if (auto forward = dyn_cast<ForwardOp>(op))
+      pullBack(forward, gradients, deterministic);
+    else
+      pullBack(cast<MergeOp>(op), gradients);
+  }
 
   SmallVector<Value> results;
   for (Value argument : body.getArguments())
@@ -87,12 +130,15 @@ struct DeriveBackward : attn::impl::DeriveBackwardPassBase<DeriveBackward> {
     SymbolTable symbols(getOperation());
     for (auto function :
          llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      SmallVector<ForwardOp> forwards;
-      function.walk([&](ForwardOp op) { forwards.push_back(op); });
-      if (forwards.empty())
+      SmallVector<Operation *> ops;
+      function.walk([&](Operation *op) {
+        if (isDifferentiable(op))
+          ops.push_back(op);
+      });
+      if (ops.empty())
         continue;
-      for (ForwardOp forward : forwards)
-        if (failed(checkDifferentiable(function, forward)))
+      for (Operation *op : ops)
+        if (failed(checkDifferentiable(function, op)))
           return signalPassFailure();
 
       std::string name = (function.getName() + "_bwd").str();

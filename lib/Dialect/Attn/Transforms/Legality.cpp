@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 
+#include "attn/Dialect/Attn/IR/MergeOps.h"
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -97,6 +98,19 @@ static LogicalResult checkPlan(PlanOp op, const Target &target) {
                  }));
 }
 
+static LogicalResult checkMerge(MergeOpInterface op, const Target &target) {
+  if (target.movesOnlyBlocks)
+    return op.emitOpError("is not supported on target ") << target.name;
+  SmallVector<NamedTensor> results = op.getResultTensors();
+  Type element = getElementTypeOrSelf(results.front().value);
+  if (!isa<Float16Type, BFloat16Type, Float32Type>(element))
+    return op.emitOpError() << "has elements of " << element
+                            << ", but only f16, bf16 and f32 are supported";
+  return success(llvm::all_of(results, [&](const NamedTensor &tensor) {
+    return succeeded(checkTensor(op, tensor));
+  }));
+}
+
 FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
                                                     StringRef targetName) {
   const Target *target = lookupTarget(targetName);
@@ -107,6 +121,9 @@ FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
     legal &= succeeded(checkLegality(op, *target));
   });
   root->walk([&](PlanOp op) { legal &= succeeded(checkPlan(op, *target)); });
+  root->walk([&](MergeOpInterface op) {
+    legal &= succeeded(checkMerge(op, *target));
+  });
   if (!legal)
     return failure();
   return target;

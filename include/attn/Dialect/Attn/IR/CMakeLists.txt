@@ -14,3 +14,8 @@ foreach(group IN ITEMS Attention Mask)
   attn_tablegen(${group}Ops.td
     "${group}Ops.h.inc -gen-op-decls" "${group}Ops.cpp.inc -gen-op-defs")
 endforeach()
+attn_tablegen(MergeOps.td
+  "MergeInterfaces.h.inc -gen-op-interface-decls"
+  "MergeInterfaces.cpp.inc -gen-op-interface-defs"
+  "MergeOps.h.inc -gen-op-decls"
+  "MergeOps.cpp.inc -gen-op-defs")

@@ -26,14 +26,14 @@ def PruneGradientsPass : Pass<"attn-prune-gradients"> {
 def DeriveBackwardPass : Pass<"attn-derive-backward", "ModuleOp"> {
   let summary = "Adds the gradient function of each attention function";
   let description = [{
-    For each function `@f` that returns results of one `attn.fwd` and nothing
-    else, adds `@f_bwd`. It takes the arguments of `@f`, then a gradient for
-    each result of `@f`, and returns the gradient of each argument that is the
-    op's `q`, `k` or `v`, in the order of the arguments. An argument in several
-    of those roles gets the sum.
+    For each function `@f` that is made of `attn.fwd` and `attn.merge` ops, adds
+    `@f_bwd`. It takes the arguments of `@f`, then a gradient for each result of
+    `@f`, and returns the gradient of each argument that is a `q`, `k`, `v` or a
+    merge's part, in the order of the arguments. An argument in several of those
+    roles gets the sum.
 
-    The pass does not differentiate other ops: if one stands between the
-    function's arguments or results and the `attn.fwd`, that is an error.
+    The pass does not differentiate other ops: if one stands between those ops
+    and the function's arguments or results, that is an error.
   }];
   let options = [
     Option<"deterministic", "deterministic", "bool", "false",
@@ -42,6 +42,24 @@ def DeriveBackwardPass : Pass<"attn-derive-backward", "ModuleOp"> {
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
   ];
+}
+
+def PartitionPass : Pass<"attn-partition", "ModuleOp"> {
+  let summary = "Turns each function with `shard` annotations into one device's";
+  let description = [{
+    Runs upstream's sharding propagation, replicates the tensors that it did not
+    reach, and runs upstream's partitioning. The function then takes and returns
+    one device's parts, and holds the `shard` collectives that it needs.
+  }];
+}
+
+def SerializeShardsPass : Pass<"attn-serialize-shards", "ModuleOp"> {
+  let summary = "Runs every device's part of a sharded function on one device";
+  let description = [{
+    Partitions as `--attn-partition` does, but keeps the function's type. Its
+    body cuts the arguments, repeats the partitioned program for each device,
+    with tensor ops in place of the collectives, and joins the results.
+  }];
 }
 
 #endif // ATTN_DIALECT_ATTN_TRANSFORMS_PASSES_TD

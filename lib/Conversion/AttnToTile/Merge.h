@@ -1,0 +1,18 @@
+//===- Merge.h - Joining attention over parts of the keys -------*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_MERGE_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_MERGE_H
+
+#include "attn/Dialect/Attn/IR/MergeOps.h"
+#include "attn/Target/Target.h"
+
+namespace mlir::attn {
+
+/// Appends the launch of `op` to the program at the builder's insertion point.
+/// `buffers` are the program's arguments for the op's operands, then results.
+LogicalResult buildMerge(ImplicitLocOpBuilder &b, MergeOpInterface op,
+                         ValueRange buffers, const Target &target);
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_MERGE_H
