@@ -101,13 +101,17 @@ def locate(lengths: Sequence[int], layout: Layout, name: str) -> list[Shard]:
         edges = itertools.accumulate(lengths, initial=0)
         return [(Chunk(range(*pair), 0),) for pair in itertools.pairwise(edges)]
     shards = deal(sum(lengths), len(lengths), layout)
-    expected = [sum(len(chunk.positions) for chunk in shard) for shard in shards]
+    expected = [count_tokens([shard]) for shard in shards]
     if expected != list(lengths):
         raise ValueError(
             f"{name} has lengths {list(lengths)} on the ranks, but a zigzag of {sum(lengths)}"
             f" tokens has {expected}; shard_positions says which tokens each rank takes"
         )
     return shards
+
+
+def count_tokens(shards: Sequence[Shard]) -> int:
+    return sum(len(chunk.positions) for shard in shards for chunk in shard)
 
 
 def source(rank: int, step: int, ranks: int) -> int:

@@ -1,22 +1,27 @@
 """Differentiable attention on PyTorch tensors, on the CPU or on the current CUDA stream."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from attn_mlir import _arguments, _torch_ops, _torch_plans
+from attn_mlir import _arguments, _torch_all_to_all, _torch_ops, _torch_plans, _torch_ring
 from attn_mlir._arguments import Corner, Options, Window
+from attn_mlir._ring import Layout, shard_positions
 from attn_mlir._torch_ops import TORCH, Call
 from attn_mlir._torch_plans import Plan, plan_attention, plan_varlen_attention
 
 __all__ = [
     "Plan",
+    "all_to_all_attention",
     "attention",
     "plan_attention",
     "plan_varlen_attention",
+    "ring_attention",
     "segment_ids_from_positions",
+    "shard_positions",
     "varlen_attention",
 ]
 
@@ -63,6 +68,16 @@ def _check_call(
     if plan is None:
         return call
     return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
+
+
+def _attend(call: Call) -> tuple[Tensor, Tensor]:
+    for argument in call:
+        if isinstance(argument, Tensor) and hasattr(argument, "device_mesh"):
+            # Importing DTensor is slow, and whoever passes one has already done it.
+            from attn_mlir import _torch_dtensor
+
+            return _torch_dtensor.attend(call)
+    return _torch_ops.forward(*call)
 
 
 def attention(
@@ -115,7 +130,7 @@ def attention(
     call = _check_call(
         q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     )
-    out, lse = _torch_ops.forward(*call)
+    out, lse = _attend(call)
     return (out, lse) if return_lse else out
 
 
@@ -160,8 +175,56 @@ def varlen_attention(
             TORCH, q.shape[0], k.shape[0], cu_seqlens, kv_cu_seqlens, causal, window, corner, scale
         )
         call = call._replace(offsets=cu_seqlens, kv_offsets=kv_cu_seqlens, **_fields(options))
-    out, lse = _torch_ops.forward(*call)
+    out, lse = _attend(call)
     return (out.squeeze(0), lse.squeeze(0)) if return_lse else out.squeeze(0)
+
+
+def _check_shard(q: Tensor, k: Tensor, v: Tensor, return_lse: bool, **options: Any) -> Call:
+    _arguments.check_flag("return_lse", return_lse)
+    if options.get("plan") is not None:
+        raise ValueError("plan is given, but context parallelism takes segment_ids instead")
+    return _check_call(q, k, v, **options)
+
+
+def ring_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    layout: Layout,
+    group: "torch.distributed.ProcessGroup | None" = None,
+    return_lse: bool = False,
+    **options: Any,
+) -> Any:
+    """`attention` over a sequence that is split between the ranks of `group`, which all call it.
+
+    The operands, the ids and the results hold this rank's tokens, as `shard_positions` deals them
+    for `layout`. Keys travel from rank to rank, so memory follows the local length. `options` are
+    those of `attention`, and masks count in the whole sequence.
+    """
+    check = partial(_check_shard, q, k, v, return_lse, **options)
+    out, lse = _torch_ring.attend(check, layout, group)
+    return (out, lse) if return_lse else out
+
+
+def all_to_all_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    layout: Layout,
+    group: "torch.distributed.ProcessGroup | None" = None,
+    return_lse: bool = False,
+    **options: Any,
+) -> Any:
+    """The same as `ring_attention`, but each rank computes all tokens of a share of the heads.
+
+    The number of ranks must divide q's heads. Every rank then has the same work, whatever the
+    masks and the layout are.
+    """
+    check = partial(_check_shard, q, k, v, return_lse, **options)
+    results = _torch_all_to_all.attend(check, layout, group, return_lse)
+    return results if return_lse else results[0]
 
 
 def segment_ids_from_positions(position_ids: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from attn_mlir import _capi, _tools
+from ranks import Ranks
 
 
 def pytest_addoption(parser):
@@ -52,6 +53,13 @@ def _simulation(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_capi, "compile_source", compile_simulated)
         yield
+
+
+@pytest.fixture(scope="session")
+def ranks(tmp_path_factory):
+    processes = Ranks(tmp_path_factory)
+    yield processes
+    processes.stop()
 
 
 @pytest.fixture(autouse=True)
