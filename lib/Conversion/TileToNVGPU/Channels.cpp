@@ -51,39 +51,36 @@ static LogicalResult verifyChannel(ChannelOp channel) {
 
 static bool isWriter(Operation *op) { return isa<FetchOp, SendOp, PostOp>(op); }
 
-static bool acquiresStage(Operation &op) {
-  return isWriter(&op) || isa<ReceiveOp, TakeOp>(op);
-}
-
 /// Ends that are used in the same blocks move in step. They share a counter,
 /// since a role has few registers to spare.
 void Channels::countPayloads(ThreadBuilder &b) {
   llvm::MapVector<std::pair<Value, unsigned>, SmallVector<Operation *>> ends;
   launch.walk([&](Operation *op) {
-    if (acquiresStage(*op))
+    if (isWriter(op) || isa<ReceiveOp, TakeOp>(op))
       ends[{op->getOperand(0), isWriter(op)}].push_back(op);
   });
   auto getBlocks = [](ArrayRef<Operation *> users) {
     return llvm::map_range(users, std::mem_fn(&Operation::getBlock));
   };
-  for (auto *end = ends.begin(); end != ends.end(); ++end) {
-    auto *twin = std::find_if(ends.begin(), end, [&](const auto &other) {
-      return llvm::equal(getBlocks(other.second), getBlocks(end->second));
-    });
-    if (twin != end) {
-      for (auto [user, other] : llvm::zip_equal(end->second, twin->second)) {
-        Value count = counts.at(other);
-        counts[user] = count;
-      }
-      continue;
-    }
+  SmallVector<ArrayRef<Operation *>> pending(llvm::make_second_range(ends));
+  while (!pending.empty()) {
+    ArrayRef<Operation *> leader = pending.front();
+    auto isTwin = [&](ArrayRef<Operation *> end) {
+      return llvm::equal(getBlocks(end), getBlocks(leader));
+    };
+    auto twins = llvm::make_filter_range(pending, isTwin);
     Counter counter(b);
-    for (Operation *user : end->second) {
-      ThreadBuilder at(user, b.target);
-      // After the counts of earlier users, and before any twin's user.
-      at.setInsertionPoint(&*llvm::find_if(*user->getBlock(), acquiresStage));
-      counts[user] = counter.advance(at);
+    for (auto [use, first] : llvm::enumerate(leader)) {
+      Operation *earliest = first;
+      for (ArrayRef<Operation *> twin : twins)
+        if (twin[use]->isBeforeInBlock(earliest))
+          earliest = twin[use];
+      ThreadBuilder at(earliest, b.target);
+      Value count = counter.advance(at);
+      for (ArrayRef<Operation *> twin : twins)
+        counts[twin[use]] = count;
     }
+    llvm::erase_if(pending, isTwin);
   }
 }
 
