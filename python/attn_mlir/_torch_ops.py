@@ -1,12 +1,14 @@
 """The forward and backward programs, and the planner, as PyTorch operators."""
 
+import functools
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._library.custom_ops import CustomOpDef
+from torch._ops import OpOverload
 
 from attn_mlir import _capi, _ir, _kernels
 from attn_mlir._arguments import Framework, Options
@@ -184,34 +186,38 @@ def _plan(
     return plan, kv_plan
 
 
-def define(name: str, function: Callable[..., Any], schema: str) -> CustomOpDef:
-    devices = ("cpu", "cuda")
-    return torch.library.custom_op(
-        name, function, mutates_args=(), device_types=devices, schema=schema
-    )
+def _define(name: str, function: Callable[..., Any], schema: str) -> OpOverload:
+    """Like `torch.library.custom_op`, whose first call takes seconds to import the compiler."""
+    untraced = functools.cache(partial(torch.compiler.disable, function))
+
+    def run(*arguments: Any) -> Any:
+        return (untraced() if "torch._dynamo" in sys.modules else function)(*arguments)
+
+    torch.library.define(f"attn_mlir::{name}", schema, tags=(torch.Tag.pt2_compliant_tag,))
+    torch.library.impl(f"attn_mlir::{name}", ("cpu", "cuda"), run)
+    op: OpOverload = getattr(torch.ops.attn_mlir, name).default
+    return op
 
 
-forward_op = define(
-    "attn_mlir::attention_forward", _forward, f"({SHARED_SCHEMA}) -> (Tensor, Tensor)"
-)
-backward_op = define(
-    "attn_mlir::attention_backward",
+forward_op = _define("attention_forward", _forward, f"({SHARED_SCHEMA}) -> (Tensor, Tensor)")
+backward_op = _define(
+    "attention_backward",
     _backward,
     f"({SHARED_SCHEMA}, Tensor out, Tensor lse, Tensor dout, Tensor? dlse, bool[] wanted)"
     " -> (Tensor, Tensor, Tensor)",
 )
-plan_op = define(
-    "attn_mlir::plan",
+plan_op = _define(
+    "plan",
     _plan,
     f"(Tensor indices, Tensor? kv_indices, SymInt length, SymInt kv_length, {_MASK_SCHEMA})"
     " -> (Tensor, Tensor)",
 )
-plan_op.register_fake(_allocate_plan)
-forward_op.register_fake(_allocate_results)
-backward_op.register_fake(_allocate_gradients)
+torch.library.register_fake(plan_op, _allocate_plan)
+torch.library.register_fake(forward_op, _allocate_results)
+torch.library.register_fake(backward_op, _allocate_gradients)
 
 
-class _Forward(torch.autograd.Function):
+class Forward(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
@@ -267,7 +273,7 @@ def _is_transformed() -> bool:
 
 
 def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    run = _Forward.apply if _is_transformed() else torch.ops.attn_mlir.attention_forward.default
+    run = Forward.apply if _is_transformed() else forward_op
     results: tuple[Tensor, Tensor] = run(*arguments)
     return results
 
@@ -295,6 +301,6 @@ def _map_op(
     return results, tuple(0 if r.dim() > 1 else None for r in results)
 
 
-for _op, _function in ((forward_op, _Forward), (backward_op, _Backward)):
-    _op.register_autograd(_function.backward, setup_context=_function.setup_context)
-    _op.register_vmap(partial(_map_op, _op))
+for _op, _function in ((forward_op, Forward), (backward_op, _Backward)):
+    torch.library.register_autograd(_op, _function.backward, setup_context=_function.setup_context)
+    torch.library.register_vmap(_op, partial(_map_op, _op))

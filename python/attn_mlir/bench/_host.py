@@ -16,8 +16,11 @@ def _do_nothing(q: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     return torch.empty_like(q), torch.empty_like(q)
 
 
-_torch_ops.define(
-    "attn_mlir_bench::empty", _do_nothing, f"({_torch_ops.SHARED_SCHEMA}) -> (Tensor, Tensor)"
+_empty_op = torch.library.custom_op(
+    "attn_mlir_bench::empty",
+    _do_nothing,
+    mutates_args=(),
+    schema=f"({_torch_ops.SHARED_SCHEMA}) -> (Tensor, Tensor)",
 )
 
 
