@@ -4,10 +4,10 @@
 //   attn-opt docs/examples/sharded.mlir --attn-partition   # one device's program
 //   attn-run docs/examples/sharded.mlir --check            # all four, against one
 
-!queries = tensor<2x256x8x128xbf16> // [batch, length, heads, head size]
-!keys = tensor<2x256x2x128xbf16>
-!rows = tensor<2x8x256xf32>
-!ids = tensor<2x256xi32>
+!queries = tensor<2x128x8x64xbf16> // [batch, length, heads, head size]
+!keys = tensor<2x128x2x64xbf16>
+!rows = tensor<2x8x128xf32>
+!ids = tensor<2x128xi32>
 
 shard.grid @devices(shape = 2x2)
 

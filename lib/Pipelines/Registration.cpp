@@ -103,6 +103,7 @@ void mlir::attn::registerPasses() {
   registerCSEPass();
   bufferization::registerOneShotBufferizePass();
   memref::registerResolveRankedShapeTypeResultDimsPass();
+  shard::registerPartition();
   shard::registerShardingPropagation();
   registerAttnPasses();
   registerAttnToLinalgPasses();

@@ -4,6 +4,7 @@
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Shard/IR/ShardOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
 
@@ -19,6 +20,16 @@ static bool isDifferentiable(Operation *op) {
   return isa_and_present<ForwardOp, MergeOp>(op);
 }
 
+static Value skipShardings(Value value) {
+  while (auto annotation = value.getDefiningOp<shard::ShardOp>())
+    value = annotation.getSrc();
+  return value;
+}
+
+static bool isDifferentiableResult(Value value) {
+  return isDifferentiable(skipShardings(value).getDefiningOp());
+}
+
 static SmallVector<NamedTensor> getInputTensors(Operation *op) {
   if (auto forward = dyn_cast<ForwardOp>(op))
     return forward.getInputTensors();
@@ -30,13 +41,11 @@ static LogicalResult checkDifferentiable(func::FuncOp function, Operation *op) {
   if (!function.getBody().hasOneBlock() || op->getParentOp() != function)
     return refuse() << "it is under control flow";
   for (const NamedTensor &input : getInputTensors(op))
-    if (!isa<BlockArgument>(input.value) &&
-        !isDifferentiable(input.value.getDefiningOp()))
+    if (!isa<BlockArgument>(skipShardings(input.value)) &&
+        !isDifferentiableResult(input.value))
       return refuse() << input.name << " is not an argument of the function";
   ValueRange results = function.front().getTerminator()->getOperands();
-  if (results.empty() || llvm::any_of(results, [&](Value result) {
-        return !isDifferentiable(result.getDefiningOp());
-      }))
+  if (results.empty() || !llvm::all_of(results, isDifferentiableResult))
     return refuse() << "the function must return its results, and no others";
   return success();
 }
@@ -53,7 +62,7 @@ namespace {
 /// The gradient of each value, as far as the users seen so far give it.
 struct Gradients {
   void add(Value primal, Value gradient) {
-    Value &sum = sums[primal];
+    Value &sum = sums[skipShardings(primal)];
     sum = sum ? arith::AddFOp::create(b, sum, gradient) : gradient;
   }
   Value lookup(Value primal) const { return sums.lookup(primal); }

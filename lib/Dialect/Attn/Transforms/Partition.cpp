@@ -87,6 +87,28 @@ static LogicalResult checkAnnotations(func::FuncOp function, GridOp grid) {
   }));
 }
 
+/// A plan describes the whole tensors, so each device plans for itself.
+static void dropPlans(func::FuncOp function) {
+  function.walk([](PlannedMaskOp op) {
+    op.replaceAllUsesWith(op.getSource());
+    op.erase();
+  });
+  function.walk([](PlanOp op) {
+    if (op.use_empty())
+      op.erase();
+  });
+}
+
+/// Upstream fails on these without a word.
+static LogicalResult checkConstants(func::FuncOp function) {
+  for (auto op : function.getOps<arith::ConstantOp>())
+    if (auto table = dyn_cast<DenseElementsAttr>(op.getValue());
+        table && !table.isSplat())
+      return op.emitOpError("cannot be partitioned, since its elements "
+                            "differ; make it an argument");
+  return success();
+}
+
 /// Every device gets the whole of each tensor that propagation did not reach.
 static void replicateTheRest(func::FuncOp function, GridOp grid) {
   SmallVector<Value> values(function.getArguments());
@@ -107,8 +129,10 @@ FailureOr<Boundary> mlir::attn::partition(
     pm.addPass(std::move(pass));
     return runPipeline(pm);
   };
+  dropPlans(function);
   FailureOr<GridOp> grid = findGrid(function);
-  if (failed(grid) || failed(checkAnnotations(function, *grid)) ||
+  if (failed(grid) || failed(checkConstants(function)) ||
+      failed(checkAnnotations(function, *grid)) ||
       failed(run(shard::createShardingPropagation())))
     return failure();
   replicateTheRest(function, *grid);

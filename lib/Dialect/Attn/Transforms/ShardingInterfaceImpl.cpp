@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/Dialect/Shard/Interfaces/ShardingInterfaceImpl.h"
 #include "LocalOp.h"
 #include "Split.h"
 #include "attn/Dialect/Attn/IR/MergeOps.h"
@@ -154,5 +155,7 @@ void mlir::attn::registerShardingInterfaceExternalModels(
             *context);
         attach<DescriptionModel, AndMaskOp, CausalMaskOp, OffsetsMaskOp,
                PlannedMaskOp, SegmentsMaskOp, WindowMaskOp>(*context);
+        // Derived functions add up gradients with it.
+        attach<shard::ElementwiseShardingInterface, arith::AddFOp>(*context);
       });
 }

@@ -58,6 +58,20 @@ func.func @keys(%q: !q, %whole: !k, %v: !k) -> !q {
   return %out : !q
 }
 
+// CHECK-LABEL: @planned(
+// CHECK-SAME: %arg1: tensor<2x64xi32>
+// CHECK-NOT: plan
+// CHECK: attn.fwd
+func.func @planned(%whole: !q, %ids: tensor<4x64xi32>, %b: index, %n: index) -> !q {
+  %split = shard.sharding @grid split_axes = [[0]] : !shard.sharding
+  %x = shard.shard %whole to %split : !q
+  %mask = attn.mask.segments %ids : tensor<4x64xi32>
+  %tables:2 = attn.plan %mask sizes(%b, %n, %n) : tensor<4x3x64xi32>, tensor<4x3x64xi32>
+  %planned = attn.mask.planned %mask, %tables#0, %tables#1 : tensor<4x3x64xi32>, tensor<4x3x64xi32>
+  %out, %lse = attn.fwd %x, %x, %x mask(%planned) : !q, !q, !q -> !q, !r
+  return %out : !q
+}
+
 // CHECK-LABEL: @merge(
 // CHECK: attn.merge {{.*}} : tensor<4x16x8x16xf16>, tensor<4x8x16xf32>
 func.func @merge(%whole: !q, %la: !r, %b: !q, %lb: !r, %unused: !r) -> !q {
@@ -111,4 +125,12 @@ func.func @halo(%whole: !x) -> !x {
   // expected-error @below {{has halos or uneven shards}}
   %x = shard.shard %whole to %split : !x
   return %x : !x
+}
+
+func.func @constant(%whole: !x) -> (!x, tensor<2xi32>) {
+  %split = shard.sharding @grid split_axes = [[], [0]] : !shard.sharding
+  %x = shard.shard %whole to %split : !x
+  // expected-error @below {{cannot be partitioned, since its elements differ}}
+  %table = arith.constant dense<[0, 1]> : tensor<2xi32>
+  return %x, %table : !x, tensor<2xi32>
 }
