@@ -1,4 +1,5 @@
 attn_compiler_sources(
   Compiler.cpp
   LaunchPlan.cpp
+  TPUPlan.cpp
 )

@@ -3,6 +3,7 @@
 #include "attn/Compiler/Compiler.h"
 
 #include "LaunchPlan.h"
+#include "TPUPlan.h"
 #include "attn/Pipelines/Pipelines.h"
 #include "attn/Target/Emission.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -65,6 +66,8 @@ static LogicalResult mergeKernels(ProgramOp program, SymbolTable &merged) {
 
 static runtime::Platform getPlatform(const Target &target) {
   switch (target.backend) {
+  case Backend::TPU:
+    llvm_unreachable("the runtime does not serve TPUs");
   case Backend::Host:
     return runtime::Platform::Host;
   case Backend::NVGPU:
@@ -99,6 +102,11 @@ FailureOr<std::string> mlir::attn::emitPrograms(ArrayRef<ProgramOp> programs,
   const Target *target = lookupTarget(first.getTarget());
   if (!target)
     return first.emitError(describeUnknownTarget(first.getTarget()));
+  for (ProgramOp program : programs)
+    if (failed(checkTarget(program, *target)))
+      return failure();
+  if (target->backend == Backend::TPU)
+    return emitTPUPrograms(programs, kind);
 
   runtime::KernelFile file;
   file.target = target->name;
@@ -108,8 +116,7 @@ FailureOr<std::string> mlir::attn::emitPrograms(ArrayRef<ProgramOp> programs,
   SymbolTable merged(*kernels);
   for (ProgramOp program : programs) {
     OwningOpRef<ProgramOp> copy = program.clone();
-    if (failed(checkTarget(program, *target)) ||
-        failed(mergeKernels(*copy, merged)) ||
+    if (failed(mergeKernels(*copy, merged)) ||
         failed(addLaunchPlan(*copy, file)))
       return failure();
   }

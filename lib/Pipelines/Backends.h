@@ -20,6 +20,9 @@ void registerProgramPipeline(StringRef name, StringRef description,
 void buildHostPipeline(OpPassManager &program, const Target &target);
 void buildNVGPUPipeline(OpPassManager &program, const Target &target);
 
+/// Takes them to calls of Mosaic kernels instead.
+void buildTPUPipeline(OpPassManager &program, const Target &target);
+
 // The stages of a GPU's pipeline before its own instructions.
 
 void buildSchedulePipeline(OpPassManager &program, const Target &target);

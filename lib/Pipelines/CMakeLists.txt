@@ -4,4 +4,5 @@ attn_compiler_sources(
   NVGPU.cpp
   Pipelines.cpp
   Registration.cpp
+  TPU.cpp
 )

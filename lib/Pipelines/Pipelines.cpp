@@ -22,8 +22,12 @@ void mlir::attn::buildAlgorithmPipeline(OpPassManager &pm,
 
 void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {
   OpPassManager &program = pm.nest<tile::ProgramOp>();
-  program.addPass(tile::createStageArgumentsPass());
+  // XLA lays out a TPU's operands.
+  if (target.backend != Backend::TPU)
+    program.addPass(tile::createStageArgumentsPass());
   switch (target.backend) {
+  case Backend::TPU:
+    return buildTPUPipeline(program, target);
   case Backend::Host:
     return buildHostPipeline(program, target);
   case Backend::NVGPU:
@@ -34,7 +38,8 @@ void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {
 void mlir::attn::buildAttnPipeline(OpPassManager &pm, const Target &target) {
   buildAlgorithmPipeline(pm, target);
   buildKernelPipeline(pm, target);
-  pm.addPass(tile::createConvertTileToRuntimePass());
+  if (target.backend != Backend::TPU)
+    pm.addPass(tile::createConvertTileToRuntimePass());
 }
 
 void mlir::attn::buildSimulationPipeline(OpPassManager &pm,

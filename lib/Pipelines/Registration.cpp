@@ -5,6 +5,7 @@
 #include "Backends.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Conversion/TileToMosaic/Passes.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Conversion/TileToRuntime/Passes.h"
 #include "attn/Conversion/TileToSimulator/Passes.h"
@@ -12,6 +13,7 @@
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 #include "attn/Dialect/Attn/Transforms/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Sharding.h"
+#include "attn/Dialect/TPU/Transforms/Passes.h"
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "attn/Dialect/Tile/Transforms/Bufferization.h"
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
@@ -87,7 +89,7 @@ static void registerSharding(DialectRegistry &registry) {
 void mlir::attn::registerDialects(DialectRegistry &registry) {
   registerSharding(registry);
   registerHostFunctionSupport(registry);
-  registry.insert<AttnDialect, tile::TileDialect>();
+  registry.insert<AttnDialect, tile::TileDialect, tpu::TPUDialect>();
   registry.insert<arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
                   math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
                   tensor::TensorDialect, vector::VectorDialect>();
@@ -108,6 +110,8 @@ void mlir::attn::registerPasses() {
   registerAttnPasses();
   registerAttnToLinalgPasses();
   registerAttnToTilePasses();
+  tile::registerTileToMosaicPasses();
+  tpu::registerTPUPasses();
   tile::registerTileToRuntimePasses();
   tile::registerTileToSimulatorPasses();
   tile::registerTileToVectorPasses();

@@ -18,6 +18,8 @@ using namespace mlir::attn;
 FailureOr<Code> mlir::attn::emitCode(ModuleOp kernels, const Target &target,
                                      CodeKind kind) {
   switch (target.backend) {
+  case Backend::TPU:
+    break;
   case Backend::Host:
     return emitHostCode(kernels, target, kind);
   case Backend::NVGPU:

@@ -9,6 +9,15 @@
 using namespace mlir;
 using namespace mlir::attn;
 
+/// What differs between generations is in TPU.cpp.
+static constexpr Target describeTPU(StringRef name) {
+  return {.name = name,
+          .backend = Backend::TPU,
+          .hasF32Products = true,
+          .hasF16 = false,
+          .movesOnlyBlocks = true};
+}
+
 static constexpr Target kTargets[] = {
     {.name = "cpu",
      .backend = Backend::Host,
@@ -26,6 +35,12 @@ static constexpr Target kTargets[] = {
      .atomicWidth = 4,
      .isAsynchronous = true,
      .getWarpInstructions = getAmpereInstructions},
+    describeTPU("tpu"),
+    describeTPU("tpu_v4"),
+    describeTPU("tpu_v5e"),
+    describeTPU("tpu_v5p"),
+    describeTPU("tpu_v6e"),
+    describeTPU("tpu_v7x"),
 };
 
 ArrayRef<Target> mlir::attn::getTargets() { return kTargets; }

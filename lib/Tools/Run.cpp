@@ -304,6 +304,8 @@ static LogicalResult runFile(const Options &options) {
                                                    : options.target.getValue());
   if (failed(target))
     return failure();
+  if ((*target)->backend == Backend::TPU)
+    return reportError("only XLA runs kernels on a TPU; use attn_mlir.jax");
   if (options.simulate && (*target)->backend == Backend::Host)
     return reportError("--simulate needs a GPU's --target, such as sm_90a");
   auto subjects = findSubjects(source, options.function);

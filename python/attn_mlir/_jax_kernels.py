@@ -12,7 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import mlir
 from jax.sharding import PartitionSpec
 
-from attn_mlir import _capi, _ir, _kernels
+from attn_mlir import _capi, _ir, _jax_tpu, _kernels
 from attn_mlir._arguments import Options
 
 Arrays = dict[str, jax.Array]
@@ -103,6 +103,7 @@ def _first_gpu() -> _capi.Device:
 _LAUNCHERS: dict[str, Callable[..., Sequence[jax.Array]]] = {
     "cpu": partial(_call_runtime, lambda: _capi.CPU),
     "cuda": partial(_call_runtime, _first_gpu),
+    "tpu": _jax_tpu.launch,
 }
 
 

@@ -10,13 +10,14 @@ from ranks import Ranks
 def pytest_addoption(parser):
     parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="where kernels run")
     parser.addoption("--simulate", metavar="TARGET", help="run this GPU's schedules on the CPU")
+    parser.addoption("--tpu", action="store_true", help="run test_tpu.py on a real TPU")
 
 
 def pytest_configure(config):
     os.environ["JAX_NUM_CPU_DEVICES"] = "4"
     # JAX shares the GPU with PyTorch.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    if config.getoption("device") == "cpu":
+    if config.getoption("device") == "cpu" and not config.getoption("tpu"):
         os.environ["JAX_PLATFORMS"] = "cpu"
     if config.getoption("device") == "cuda" and not torch.cuda.is_available():
         raise pytest.UsageError("--device is cuda, but PyTorch finds no GPU")

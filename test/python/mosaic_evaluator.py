@@ -200,6 +200,7 @@ class Kernel:
         self.module = load(payload)
         self.executed = Counter()
         """How often each op has run."""
+        self.steps = 0
         self.copies = Counter()
         """How many blocks each window has moved, by its number."""
         functions = {op.attributes["sym_name"].value: op for op in self.module.body.operations}
@@ -302,6 +303,7 @@ class Kernel:
                     place = tuple(map(int, locate({}, [*step, *tables])))
                     if place != places[number]:
                         move(number, place)
+                self.steps += 1
                 self._body({}, [*step, *tables, *buffers])
         for number in range(len(arrays)):
             move(number, None)

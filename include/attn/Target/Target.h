@@ -15,7 +15,7 @@ namespace mlir::attn {
 struct WarpInstructions;
 
 /// The family of conversions and emitters that serves a target.
-enum class Backend : uint8_t { Host, NVGPU };
+enum class Backend : uint8_t { Host, TPU, NVGPU };
 
 /// A device, as capabilities and limits. Passes ask about these, never about
 /// the name.

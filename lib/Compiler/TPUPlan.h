@@ -1,0 +1,16 @@
+//===- TPUPlan.h - Programs of Mosaic kernels, as a file --------*- C++ -*-===//
+
+#ifndef ATTN_LIB_COMPILER_TPUPLAN_H
+#define ATTN_LIB_COMPILER_TPUPLAN_H
+
+#include "attn/Compiler/Compiler.h"
+
+namespace mlir::attn {
+
+/// `emitPrograms`, for programs of `tpu.custom_call`s. See docs/tpu.md.
+FailureOr<std::string> emitTPUPrograms(ArrayRef<tile::ProgramOp> programs,
+                                       OutputKind kind);
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_COMPILER_TPUPLAN_H

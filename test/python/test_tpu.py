@@ -1,0 +1,298 @@
+"""The `tpu` target. Every kernel is loaded and verified by jaxlib, cut into registers by an older
+jaxlib, and executed by the evaluator. With `--tpu`, a real TPU runs them instead."""
+
+import base64
+import itertools
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+import attn_mlir.jax
+import mosaic_evaluator
+import reference
+from attn_mlir import _capi, _ir, _jax_tpu, _kernels
+from attn_mlir._arguments import Options
+from jax_checking import Case, to_jax, to_torch
+from reference import F32, ids_of
+
+draw = partial(reference.draw, "cpu")
+ROOT = Path(__file__).parents[2]
+OLD_JAXLIB = Path(sys.prefix) / "jaxlib-0.7.2"
+GENERATIONS = {"tpu": 4, "tpu_v4": 4, "tpu_v5e": 5, "tpu_v5p": 5, "tpu_v6e": 6, "tpu_v7x": 7}
+# So that short sequences have many blocks.
+SMALL_TILES = ", ".join(
+    f"{kernel} = #tile.schedule<rows = 128, columns = 128, depth_multiple = 8>"
+    for kernel in ("forward", "prepare", "backward", "backward_q")
+)
+
+
+@pytest.fixture(scope="module")
+def lay_out(request):
+    """Gives the layout passes' complaint about a payload, if they have one."""
+    if request.config.getoption("tpu"):
+        pytest.skip("stands in for a TPU")
+    assert OLD_JAXLIB.is_dir(), "`tools/dev test` installs the older jaxlib"
+    with subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("mosaic_layouts.py")],
+        env=os.environ | {"PYTHONPATH": str(OLD_JAXLIB)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+
+        def ask(payload, generation):
+            print(generation, base64.b64encode(payload).decode(), file=process.stdin, flush=True)
+            answer = process.stdout.readline()
+            assert answer, "the layout passes crashed"
+            return answer.strip()
+
+        yield ask
+
+
+@pytest.fixture
+def evaluate(lay_out):
+    """Returns a function's results, and the kernels that computed them."""
+    generations = itertools.cycle((4, 5, 6, 7, 5))
+
+    def run(function, *arguments):
+        program = mosaic_evaluator.Program(function, *arguments)
+        for kernel in program.kernels:
+            assert not lay_out(kernel.payload, next(generations))
+        return program(*arguments), program.kernels
+
+    return run
+
+
+@pytest.fixture
+def execute(request):
+    if request.config.getoption("tpu"):
+        assert jax.default_backend() == "tpu"
+        return lambda function, *arguments: jax.jit(function)(*arguments)
+    evaluate = request.getfixturevalue("evaluate")
+    return lambda function, *arguments: evaluate(function, *arguments)[0]
+
+
+@pytest.fixture
+def small_tiles():
+    with _kernels.override_schedules(SMALL_TILES):
+        yield
+
+
+@pytest.fixture
+def check(execute):
+    def run(*arguments, **options):
+        case = Case(*arguments, **options)
+        case.check(execute(case.run, case.arrays))
+
+    return run
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize(
+    ("lengths", "masks"),
+    [
+        ((300, 390), {}),
+        ((384, 384), {"causal": True}),
+        ((200, 450), {"causal": True, "corner": "top_left"}),
+        ((450, 200), {"causal": True, "corner": "bottom_right"}),
+        ((520, 520), {"window": (140, 30)}),
+        ((130, 500), {"window": (100, 2**40), "corner": "bottom_right"}),
+    ],
+    ids=str,
+)
+def test_bands(check, lengths, masks):
+    check(draw(2, *lengths, heads=4, kv_heads=2), **masks)
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("masks", [{}, {"causal": True}, {"window": (70, 70)}], ids=str)
+def test_segments(check, masks):
+    ids = ids_of(
+        "cpu",
+        [(7, 290), (0, 1), (3, 199), (-1, 150)],
+        [(0, 100), (-2, 30), (5, 300), (0, 140), (5, 70)],
+    )
+    check(draw(2, 640, heads=2, kv_heads=1), segment_ids=ids, **masks)
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint32], ids=str)
+def test_keys_with_ids_of_their_own(check, dtype):
+    largest = torch.iinfo(dtype).max
+    ids = ids_of("cpu", [(0, 130), (largest, 60), (4, 10)], dtype=dtype)
+    kv_ids = ids_of("cpu", [(largest, 150), (1, 140), (0, 20)], dtype=dtype)
+    check(draw(1, 200, 310), segment_ids=ids, kv_segment_ids=kv_ids)
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("wanted", ["q", "k", "v", "qk", "qv", "kv"])
+def test_gradient_subsets(check, wanted):
+    ids = ids_of("cpu", [(0, 150), (1, 110)])
+    check(draw(1, 260, heads=1), wanted, seeds=("dout",), segment_ids=ids, causal=True)
+
+
+@pytest.mark.parametrize("lengths", [(1, 1), (3, 640), (1100, 129)], ids=str)
+def test_any_length(check, lengths):
+    """Scores are negative, so that a padded key, at zero, would outweigh the real ones."""
+    q, k, v = draw(1, *lengths, heads=1)
+    check([q.abs(), -k.abs(), v])
+
+
+@pytest.mark.parametrize(("dim", "v_dim"), [(50, 20), (256, 136)])
+def test_head_sizes_in_f32(check, dim, v_dim):
+    check(draw(1, 140, heads=1, dim=dim, v_dim=v_dim, dtype=F32), causal=True, scale=-0.2)
+
+
+@pytest.mark.parametrize("shape", [(0, 5, 5), (1, 0, 5), (1, 5, 0)], ids=str)
+def test_empty(check, shape):
+    check(
+        draw(*shape),
+        segment_ids=torch.zeros(shape[:2], dtype=torch.int32),
+        kv_segment_ids=torch.zeros(shape[::2], dtype=torch.int32),
+    )
+
+
+@pytest.mark.usefixtures("small_tiles")
+def test_huge_scores_and_hidden_nans(execute):
+    q, k, v = draw(1, 140, 300, heads=1, dtype=F32)
+    options = {"causal": True, "corner": "top_left", "scale": 1e30}
+    expected, _ = reference.attention(q, k, v, **options)
+    k[:, 140:] = torch.nan
+    out = execute(partial(attn_mlir.jax.attention, **options), *map(to_jax, (q, k, v)))
+    torch.testing.assert_close(to_torch(out), expected)
+
+
+def test_vmap(execute):
+    case = Case(draw(2, 40), causal=True)
+    mapped = {name: array[:, None] for name, array in case.arrays.items()}
+    results = execute(jax.vmap(case.run), mapped)
+    case.check({name: array[:, 0] for name, array in results.items()})
+
+
+def differentiate_variant(variant, operands):
+    """For what `attn_mlir.jax.attention` has no argument for."""
+    inputs = {name: array for name, array in operands.items() if name != "dout"}
+    results = dict(zip(("out", "lse"), _jax_tpu.launch(variant, inputs, {}), strict=True))
+    gradients = _jax_tpu.launch(variant._replace(gradients=(True,) * 3), operands | results, {})
+    return results | dict(zip(("dq", "dk", "dv"), gradients, strict=True))
+
+
+def check_variant(execute, variant, operands, others, expected):
+    dout = torch.randn_like(operands[0])
+    tensors = dict(zip("qkv", operands, strict=True)) | others | {"dout": dout}
+    arrays = {name: to_jax(tensor) for name, tensor in tensors.items()}
+    results = execute(partial(differentiate_variant, variant), arrays)
+    results = {name: to_torch(array) for name, array in results.items()}
+    reference.assert_accurate(results, expected, operands, dout=dout)
+
+
+@pytest.mark.usefixtures("small_tiles")
+def test_offsets(execute):
+    offsets = {
+        "offsets": torch.tensor([5, 150, 150, 160, 380], dtype=torch.int32),
+        "kv_offsets": torch.tensor([-3, 260, 270, 270, 999], dtype=torch.int32),
+    }
+    options = Options(causal=True, left=200, bottom_right=True)
+    variant = _ir.Variant("bfloat16", 64, 64, 1, options, offsets=("int32", "int32"))
+
+    def expected(*operands):
+        masks = {"causal": True, "window": (200, None), "corner": "bottom_right"}
+        packed = (tensor[0] for tensor in operands)
+        out, lse = reference.varlen_attention(*packed, *offsets.values(), **masks)
+        return out[None], lse[None]
+
+    check_variant(execute, variant, draw(1, 400, 420), offsets, expected)
+
+
+@pytest.mark.usefixtures("small_tiles")
+def test_run_time_positions(execute):
+    variant = _ir.Variant("bfloat16", 64, 64, 1, Options(causal=True), shifted=True)
+    positions = {"position": 1230, "kv_position": 1000}
+    positions = {name: torch.tensor(n, dtype=torch.int32) for name, n in positions.items()}
+    expected = partial(reference.attention, causal=True, corner="bottom_right")
+    check_variant(execute, variant, draw(1, 170, 400), positions, expected)
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize(
+    ("masks", "visible", "longest"),
+    [
+        ({}, 36, 6),
+        ({"causal": True}, 21, 6),
+        ({"window": (128, 0)}, 11, 2),
+        ({"segment_ids": ids_of("cpu", [(4, 256), (2, 128), (9, 256), (-1, 128)])}, 9, 2),
+    ],
+    ids=["dense", "causal", "window", "segments"],
+)
+def test_hidden_blocks_are_skipped(evaluate, masks, visible, longest):
+    """Of 6 x 6 blocks, so many are visible in all, and so many in the longest row."""
+    case = Case(draw(1, 768, heads=1), **masks)
+    _, kernels = evaluate(case.run, case.arrays)
+    sweeps = [kernel for kernel in kernels if kernel.executed["tpu.matmul"]]
+    assert sorted(kernel.executed["tpu.matmul"] / visible for kernel in sweeps) == [2, 3, 4]
+    for kernel in sweeps:
+        assert kernel.steps == 6 * longest
+        # An item with nothing to do still holds one block.
+        assert max(kernel.copies.values()) <= visible + 1
+
+
+def compile_example(target, kind):
+    source = (ROOT / "docs/examples/packed_causal.mlir").read_text()
+    return _capi.compile_source(source, target, kind)
+
+
+@pytest.mark.parametrize("target", ["tpu_v4", "tpu_v5e", "tpu_v6e", "tpu_v7x"])
+def test_default_tiles_of_each_generation(lay_out, target):
+    payload = compile_example(target, _capi.Output.OBJECT)
+    mosaic_evaluator.load(payload)
+    assert not lay_out(payload, GENERATIONS[target])
+
+
+def test_layout_passes_can_refuse(lay_out):
+    text = """module attributes {stable_mosaic.version = 8} {
+      "stable_mosaic.func.func"() ({
+        %0 = "stable_mosaic.arith.constant"() {value = dense<1.0> : vector<8xf32>}
+            : () -> vector<8xf32>
+        %1 = "stable_mosaic.vector.shuffle"(%0, %0) {mask = array<i64: 1, 0>}
+            : (vector<8xf32>, vector<8xf32>) -> vector<2xf32>
+        "stable_mosaic.vector.print"(%1) : (vector<2xf32>) -> ()
+        "stable_mosaic.func.return"() : () -> ()
+      }) {sym_name = "main", function_type = () -> ()} : () -> ()
+    }"""
+    assert "Unsupported operation" in lay_out(text.encode(), 5)
+
+
+def test_export_holds_the_compilers_payloads():
+    tokens = jax.ShapeDtypeStruct((1, 1024, 8, 128), jnp.bfloat16)
+    ids = jax.ShapeDtypeStruct((1, 1024), np.int32)
+
+    def attend(q, k, v, ids):
+        return attn_mlir.jax.attention(q, k, v, segment_ids=ids, causal=True)
+
+    exported = mosaic_evaluator.Program(attend, tokens, tokens, tokens, ids)
+    forward, _ = json.loads(compile_example(_jax_tpu._find_target(), _capi.Output.KERNEL))[
+        "programs"
+    ]
+    assert [kernel.payload for kernel in exported.kernels] == [
+        mosaic_evaluator.payload_of(json.dumps(call["backend_config"])) for call in forward["calls"]
+    ]
+
+
+def test_refusals():
+    def export(*shape, dtype=jnp.bfloat16):
+        tokens = jax.ShapeDtypeStruct(shape, dtype)
+        jax.export.export(jax.jit(attn_mlir.jax.attention), platforms=["tpu"])(*[tokens] * 3)
+
+    with pytest.raises(ValueError, match=r"'f16', but target tpu\w* supports only bf16 and f32"):
+        export(1, 8, 1, 64, dtype=jnp.float16)
+    with pytest.raises(ValueError, match="must be static"):
+        export(*jax.export.symbolic_shape("batch, 8, 1, 64"))
