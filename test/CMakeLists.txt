@@ -11,6 +11,6 @@ add_custom_target(check-attn
   DEPENDS attn-compile attn-opt attn-run USES_TERMINAL)
 
 add_subdirectory(CAPI)
-add_subdirectory(Emulator)
 add_subdirectory(Runtime)
+add_subdirectory(Emulator)
 add_subdirectory(Unit)

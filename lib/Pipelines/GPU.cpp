@@ -2,6 +2,7 @@
 
 #include "Backends.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Dialect/Tile/Transforms/WarpPasses.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -14,6 +15,7 @@ void mlir::attn::buildSchedulePipeline(OpPassManager &program, const Target &) {
   program.addPass(tile::createRotateLoopsPass());
   program.addPass(tile::createOverlapProductsPass());
   program.addPass(tile::createReleaseSlotsPass());
+  program.addPass(tile::createPrefetchPass());
   program.addPass(tile::createTakeTurnsPass());
   program.addPass(tile::createAssignRolesPass());
   program.addPass(tile::createPersistItemsPass());
@@ -21,12 +23,15 @@ void mlir::attn::buildSchedulePipeline(OpPassManager &program, const Target &) {
 
 void mlir::attn::buildDistributionPipeline(OpPassManager &program,
                                            const Target &) {
+  program.addPass(tile::createPlaceBarriersPass());
   program.addPass(tile::createInferLayoutsPass());
   program.addPass(tile::createDistributePass());
+  program.addPass(tile::createExpandChannelsPass());
   program.addPass(createCSEPass());
 }
 
 void mlir::attn::registerGPUPipelines() {
+  tile::registerWarpPasses();
   registerProgramPipeline("attn-schedule-pipeline",
                           "Gives GPU kernels their channels and roles",
                           buildSchedulePipeline);

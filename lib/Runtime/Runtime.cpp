@@ -44,8 +44,11 @@ AttnStatus attnGetDeviceInfo(int32_t device, AttnDeviceInfo *info) {
     return status;
   *info = {};
   found->name.copy(info->name, sizeof(info->name) - 1);
+  // The driver compiles sm_80's PTX for any later GPU.
+  bool isHopper = found->capability == 90;
   std::snprintf(info->target, sizeof(info->target), "sm_%d%s",
-                found->capability, found->capability >= 90 ? "a" : "");
+                isHopper ? 90 : std::min(found->capability, 80),
+                isHopper ? "a" : "");
   info->processorCount = found->processorCount;
   return ATTN_OK;
 }

@@ -11,6 +11,7 @@ using namespace mlir::attn;
 namespace {
 /// The first row that fits a kernel gives its schedule.
 struct Row {
+  /// `target` is the start of a name, so it can stand for a family.
   StringRef target, kernel;
   int64_t maxDepth;
   StringRef fields;
@@ -27,6 +28,34 @@ static constexpr Row kRows[] = {
   {"cpu", "backward_q", 256, "rows = 64, columns = 32", /*onlyRagged=*/true},
   {"cpu", "backward_q", 256, "rows = 128, columns = 64"},
   {"cpu", "prepare", 256, "rows = 64, columns = 64"},
+
+  // Every sm_80 row fits the 99 KiB of shared memory that consumer cards have.
+  {"sm_80", "forward", 64,
+   "rows = 128, columns = 64, synchronous = true, groups = 4, stages = 2, "
+   "guess = true"},
+  {"sm_80", "forward", 128,
+   "rows = 128, columns = 64, synchronous = true, groups = 4, stages = 1"},
+  {"sm_80", "forward", 256,
+   "rows = 64, columns = 48, synchronous = true, groups = 4, stages = 1"},
+
+  {"sm_80", "backward", 64,
+   "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
+   "groups = 8, exchange_stages = 1"},
+  {"sm_80", "backward", 128,
+   "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
+   "groups = 8, stages = 1, exchange_stages = 1"},
+  {"sm_80", "backward", 256,
+   "rows = 64, columns = 16, depth_multiple = 64, synchronous = true, "
+   "groups = 8, stages = 1, exchange_stages = 1"},
+
+  {"sm_80", "backward_q", 128,
+   "rows = 64, columns = 64, synchronous = true, groups = 4, stages = 1"},
+  {"sm_80", "backward_q", 256,
+   "rows = 64, columns = 32, synchronous = true, groups = 4, stages = 1"},
+
+  {"sm_80", "prepare", 256,
+   "rows = 32, columns = 64, depth_multiple = 64, synchronous = true, "
+   "groups = 4"},
 
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 128, groups = 3, rotate = 1, turns = true, "
@@ -55,6 +84,32 @@ static constexpr Row kRows[] = {
 
   {"sm_90a", "prepare", 256, "rows = 32, columns = 64, depth_multiple = 64"},
 };
+
+/// Hopper's asynchronous products cannot transpose f32, so all NVIDIA's GPUs
+/// take these.
+static constexpr Row kF32Rows[] = {
+  {"sm_", "forward", 64,
+   "rows = 64, columns = 32, synchronous = true, groups = 4"},
+  {"sm_", "forward", 128,
+   "rows = 64, columns = 32, synchronous = true, groups = 4, stages = 1"},
+  {"sm_", "forward", 256,
+   "rows = 64, columns = 16, synchronous = true, groups = 4, stages = 1"},
+
+  {"sm_", "backward", 64,
+   "rows = 64, columns = 32, synchronous = true, groups = 4, stages = 1, "
+   "exchange_stages = 1"},
+  {"sm_", "backward", 128,
+   "rows = 64, columns = 16, depth_multiple = 32, synchronous = true, "
+   "groups = 4, stages = 1, exchange_stages = 1"},
+  {"sm_", "backward", 256,
+   "rows = 16, columns = 16, synchronous = true, groups = 2, stages = 1, "
+   "exchange_stages = 1"},
+
+  {"sm_", "backward_q", 128,
+   "rows = 64, columns = 16, synchronous = true, groups = 4, stages = 1"},
+  {"sm_", "backward_q", 256,
+   "rows = 32, columns = 16, synchronous = true, groups = 2, stages = 1"},
+};
 // clang-format on
 
 tile::ScheduleAttr mlir::attn::getDefaultSchedule(MLIRContext *context,
@@ -62,8 +117,9 @@ tile::ScheduleAttr mlir::attn::getDefaultSchedule(MLIRContext *context,
                                                   const KernelTraits &kernel) {
   if (const TPU *tpu = TPU::lookup(target.name))
     return tpu->getSchedule(context, kernel);
-  for (const Row &row : kRows)
-    if (row.target == target.name && row.kernel == kernel.name &&
+  ArrayRef<Row> special = kernel.bits == 32 ? kF32Rows : ArrayRef<Row>();
+  for (const Row &row : llvm::concat<const Row>(special, kRows))
+    if (target.name.starts_with(row.target) && row.kernel == kernel.name &&
         kernel.depth <= row.maxDepth && (kernel.ragged || !row.onlyRagged))
       return cast<tile::ScheduleAttr>(parseAttribute(
           ("#tile.schedule<" + row.fields + ">").str(), context));

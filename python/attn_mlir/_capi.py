@@ -140,7 +140,8 @@ def gpu_count() -> int:
 def gpu(ordinal: int) -> Device:
     info = _DeviceInfo()
     _check(_library().attnGetDeviceInfo(ordinal, info))
-    return Device(info.name.decode(), info.target.decode(), ordinal)
+    target = os.environ.get("ATTN_MLIR_GPU_TARGET") or info.target.decode()
+    return Device(info.name.decode(), target, ordinal)
 
 
 def compile_source(source: str, target: str, kind: Output = Output.KERNEL) -> bytes:

@@ -1,10 +1,7 @@
 //===- AMDGPU.cpp - The intrinsics of AMD's CDNA chips --------------------===//
 
 #include "Block.h"
-#include "llvm/ADT/APFloat.h"
-
-#include <bit>
-#include <cmath>
+#include "Numbers.h"
 
 using namespace emulator;
 using llvm::ArrayRef;
@@ -14,22 +11,6 @@ static constexpr int kLanes = 64;
 //===----------------------------------------------------------------------===//
 // Matrix instructions
 //===----------------------------------------------------------------------===//
-
-static float widenBF16(uint16_t bits) {
-  return std::bit_cast<float>(uint32_t{bits} << 16);
-}
-
-static float widenF16(uint16_t bits) {
-  static const std::vector<float> table = [] {
-    std::vector<float> values;
-    for (uint32_t i = 0; i <= UINT16_MAX; ++i)
-      values.push_back(
-          llvm::APFloat(llvm::APFloat::IEEEhalf(), llvm::APInt(16, i))
-              .convertToFloat());
-    return values;
-  }();
-  return table[bits];
-}
 
 /// D = A B + C, for A of `size` x `depth`. Lane l holds a run of row l % size
 /// of A, the same run of that column of B, and runs of four in that column of C
@@ -177,17 +158,6 @@ static void addToBuffer(const Site &site, Lane &lane, Frame &frame) {
 //===----------------------------------------------------------------------===//
 // Arithmetic
 //===----------------------------------------------------------------------===//
-
-/// The transcendental unit flushes denormals.
-template <float (*function)(float)>
-static void approximate(const Site &site, Lane &lane, Frame &frame) {
-  if (site.resultBytes != sizeof(float))
-    lane.block.fail("unknown overload " + site.name);
-  auto flush = [](float x) {
-    return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x;
-  };
-  frame.set(flush(function(flush(frame.get<float>(0)))));
-}
 
 static float invert(float x) { return 1 / x; }
 

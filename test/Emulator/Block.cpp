@@ -66,6 +66,8 @@ void Block::startLane() {
   Block &block = *currentBlock;
   Lane &lane = *currentLane;
   block.entry(block.parameters);
+  if (!lane.copies.empty())
+    block.fail("a thread ends while its copies are under way");
   lane.site = nullptr;
   switchStacks(&lane.stackPointer, block.schedulerStack);
   std::abort();

@@ -20,6 +20,12 @@ namespace emulator {
 /// Takes a pointer to each of the kernel's parameters.
 using Entry = void (*)(void **);
 
+/// A copy to shared memory that is under way.
+struct Copy {
+  uint32_t offset, bytes;
+  char data[16];
+};
+
 struct Lane {
   Block &block;
   /// Within the block, and within the wave.
@@ -28,6 +34,8 @@ struct Lane {
   const Site *site = nullptr;
   Frame *frame = nullptr;
   void *stackPointer = nullptr;
+  std::vector<Copy> copies = {};
+  size_t committed = 0;
 };
 
 class Block {

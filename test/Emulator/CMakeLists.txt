@@ -2,9 +2,10 @@
 add_library(Emulator OBJECT
   AMDGPU.cpp
   Block.cpp
+  NVVM.cpp
   Program.cpp
 )
-set_source_files_properties(AMDGPU.cpp Block.cpp PROPERTIES
+set_source_files_properties(AMDGPU.cpp Block.cpp NVVM.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-march=x86-64-v3")
 target_link_libraries(Emulator PUBLIC LLVM)
 
@@ -24,4 +25,13 @@ if(ATTN_HIP_INCLUDE_DIR)
   add_dependencies(check-attn EmulatedHip)
 else()
   message(STATUS "No HIP headers: the emulated HIP library is left out")
+endif()
+
+if(TARGET MockCuda)
+  add_library(EmulatedCuda SHARED Cuda.cpp ../Runtime/Inputs/MockCuda.cpp)
+  target_include_directories(EmulatedCuda SYSTEM PRIVATE ${ATTN_CUDA_INCLUDE_DIR})
+  target_link_libraries(EmulatedCuda PRIVATE Emulator)
+  set_target_properties(EmulatedCuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/cuda)
+  add_dependencies(check-attn EmulatedCuda)
 endif()

@@ -23,7 +23,7 @@
 using namespace emulator;
 using namespace llvm;
 
-static constexpr const Vendor *kVendors[] = {&kAMDGPU};
+static constexpr const Vendor *kVendors[] = {&kAMDGPU, &kNVVM};
 static constexpr unsigned kSharedSpace = 3;
 
 // What the compiled code calls.

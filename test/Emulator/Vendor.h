@@ -60,7 +60,7 @@ struct Vendor {
   llvm::ArrayRef<Intrinsic> intrinsics;
 };
 
-extern const Vendor kAMDGPU;
+extern const Vendor kAMDGPU, kNVVM;
 
 } // namespace emulator
 

@@ -28,6 +28,7 @@ FailureOr<ScheduleAttr> mlir::attn::getSchedule(TileBuilder &b,
   KernelTraits traits{kernel,
                       std::max(getDepth(problem.q), getDepth(problem.v)),
                       problem.querySegments || problem.queryOffsets};
+  traits.bits = getElementTypeOrSelf(problem.q).getIntOrFloatBitWidth();
   traits.residentLength = cast<ShapedType>(problem.q.getType()).getDimSize(1);
   traits.streamedLength = cast<ShapedType>(problem.k.getType()).getDimSize(1);
   if (kernel == "backward")

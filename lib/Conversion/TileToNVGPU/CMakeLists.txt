@@ -1,6 +1,7 @@
 attn_compiler_sources(
   Channels.cpp
   KernelsToNVVM.cpp
+  MmaSync.cpp
   Pins.cpp
   Roles.cpp
   SharedMemory.cpp

@@ -68,7 +68,8 @@ struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
   LogicalResult
   matchAndRewrite(AtomicAddOp op, OpAdaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
-    if (op.getValue().getType().getNumElements() != 4)
+    int64_t width = op.getValue().getType().getNumElements();
+    if (width != 1 && width != 4)
       return failure();
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     Value pointer =
@@ -78,13 +79,15 @@ struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
         static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
     SmallVector<Value> operands = {
         LLVM::AddrSpaceCastOp::create(b, global, pointer)};
-    for (int64_t i = 0; i < 4; ++i)
+    for (int64_t i = 0; i < width; ++i)
       operands.push_back(LLVM::ExtractElementOp::create(
           b, adaptor.getValue(),
           LLVM::ConstantOp::create(b, b.getI32Type(), i)));
     rewriter.replaceOpWithNewOp<NVVM::InlinePtxOp>(
         op, TypeRange(), operands, ValueRange(),
-        "red.global.add.v4.f32 [{$r0}], {{$r1}, {$r2}, {$r3}, {$r4}};",
+        width == 1
+            ? "red.global.add.f32 [{$r0}], {$r1};"
+            : "red.global.add.v4.f32 [{$r0}], {{$r1}, {$r2}, {$r3}, {$r4}};",
         Value());
     return success();
   }

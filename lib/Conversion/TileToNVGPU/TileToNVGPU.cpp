@@ -1,5 +1,6 @@
 //===- TileToNVGPU.cpp - Distributed launches to Hopper's instructions ----===//
 
+#include "MmaSync.h"
 #include "Pins.h"
 #include "Roles.h"
 #include "Stores.h"
@@ -50,6 +51,7 @@ static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
 static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   if (!launch.getThreads())
     return launch.emitOpError("must be distributed first");
+  lowerWarpOps(launch, target);
   SmallVector<Operation *> ops = collectOps<Operation *>(launch);
   llvm::erase_if(ops, [](Operation *op) {
     return !isa<TileDialect>(op->getDialect()) ||

@@ -19,6 +19,7 @@ struct CUctx_st {
 struct CUfunc_st {
   std::string name;
   CUcontext context;
+  std::string_view code;
   unsigned sharedLimit = 48 << 10;
 };
 
@@ -171,7 +172,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
       std::string::npos)
     return CUDA_ERROR_NOT_FOUND;
   return give(function, &module->functions.emplace_back(
-                            CUfunc_st{name, module->context}));
+                            CUfunc_st{name, module->context, module->code}));
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
@@ -222,7 +223,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
     return CUDA_ERROR_INVALID_VALUE;
   if (const auto &onLaunch = mock::getState().onLaunch)
     onLaunch({function->name, gridX, blockX, sharedBytes, stream,
-              contexts.back(), parameters});
+              contexts.back(), parameters, function->code});
   return record(function->name);
 }
 

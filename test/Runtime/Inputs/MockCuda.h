@@ -31,6 +31,8 @@ struct Launch {
   CUstream stream;
   CUcontext context;
   void **parameters;
+  /// That of the kernel's module.
+  std::string_view code;
 
   template <typename T>
   T get(size_t index) const {

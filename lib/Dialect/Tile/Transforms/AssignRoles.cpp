@@ -45,9 +45,9 @@ static void startRole(ImplicitLocOpBuilder &b, LaunchOp launch, StringRef label,
   b.createBlock(&RoleOp::create(b, label, groups).getBodyRegion());
 }
 
-static LogicalResult assignRoles(LaunchOp launch, const Target &) {
+static LogicalResult assignRoles(LaunchOp launch, const Target &target) {
   Block &body = *launch.getBody();
-  if (!body.getOps<RoleOp>().empty())
+  if (!target.isAsynchronous || !body.getOps<RoleOp>().empty())
     return success();
   auto isChannel = [](Value value) {
     return isa<ChannelType>(value.getType());

@@ -4,15 +4,20 @@ attn_compiler_sources(
   Distribute.cpp
   DistributeMemory.cpp
   DistributeVectors.cpp
+  ExpandChannels.cpp
+  Fetches.cpp
   InferLayouts.cpp
   Launches.cpp
   Bufferization.cpp
   OutlineKernels.cpp
   OverlapProducts.cpp
   PersistItems.cpp
+  PlaceBarriers.cpp
+  Prefetch.cpp
   Products.cpp
   ReleaseSlots.cpp
   RotateLoops.cpp
+  SharedTiles.cpp
   Slice.cpp
   StageArguments.cpp
   StageOperands.cpp

@@ -90,7 +90,8 @@ LogicalResult TileDistribution::recordLayouts(Operation *op) {
 /// rows that it holds of a product's result, which must lie side by side.
 bool TileDistribution::usesCopyEngine(StoreOp store,
                                       const Layout &layout) const {
-  return schedule.getStorePanels() > 0 && layout.getRank() == 2 &&
+  return target.isAsynchronous && schedule.getStorePanels() > 0 &&
+         layout.getRank() == 2 &&
          store.getBuffer().getType().getElementTypeBitWidth() == 16 &&
          store.getBox().drop_back().back() % 16 == 0 &&
          layout ==
@@ -125,6 +126,9 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
         value.setType(getShareType(value.getType(), layout));
   };
 
+  if (auto product = dyn_cast<ProductOp>(op); product && !target.isAsynchronous)
+    if (Layout lhs = layouts.lookup(product.getLhs()))
+      op->setDiscardableAttr(kLhsLayoutAttr, b.getAttr<LayoutAttr>(lhs));
   if (auto select = dyn_cast<arith::SelectOp>(op);
       select && isa<VectorType>(select.getCondition().getType()))
     return replace(distribute(b, select, layouts.lookup(select)));

@@ -10,9 +10,8 @@ using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
-/// Bytes to which the start of each of a buffer's rows is known to be aligned.
 /// An argument gets a unit stride by asking for the target's alignment.
-static int64_t getRowAlignment(Value buffer, const Target &target) {
+int64_t tile::getRowAlignment(Value buffer, const Target &target) {
   auto type = cast<MemRefType>(buffer.getType());
   return type.isLastDimUnitStride() && !type.getLayout().isIdentity()
              ? target.bufferAlignment
@@ -119,9 +118,6 @@ void tile::distribute(ThreadBuilder &b, StoreOp op, const Layout &layout) {
   });
 }
 
-/// Floats in the widest access.
-static constexpr int64_t kSumWidth = 4;
-
 /// Calls `visit` with the first register and the indices of each of a thread's
 /// runs in a shared sum. Sums are kept in thread order, so that a warp's access
 /// is one stretch of memory.
@@ -129,6 +125,7 @@ static void
 forEachSumRun(ThreadBuilder &b, Value sums, ValueRange which,
               const Layout &layout,
               function_ref<void(int64_t, Value, ValueRange)> visit) {
+  int64_t width = b.target.atomicWidth;
   auto rank = static_cast<int64_t>(which.size());
   SmallVector<ReassociationIndices> groups;
   Values indices;
@@ -138,34 +135,35 @@ forEachSumRun(ThreadBuilder &b, Value sums, ValueRange which,
   }
   groups.push_back({rank, rank + 1});
   Value flat = memref::CollapseShapeOp::create(b, sums, groups);
-  Expr first = (b.getThread() * kSumWidth).toIndex();
+  Expr first = (b.getThread() * width).toIndex();
   int64_t threads = layout.count(Unit::Lane) * layout.count(Unit::Warp);
   indices.emplace_back();
-  for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += kSumWidth) {
+  for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += width) {
     indices.back() = first + reg * threads;
     visit(reg, flat, indices);
   }
 }
 
 Value tile::distribute(ThreadBuilder &b, CollectOp op, const Layout &layout) {
-  auto type = VectorType::get(kSumWidth, b.getF32Type());
+  int64_t width = b.target.atomicWidth;
+  auto type = VectorType::get(width, b.getF32Type());
   Values elements;
   forEachSumRun(b, op.getSums(), op.getIndices(), layout,
                 [&](int64_t, Value sums, ValueRange indices) {
                   elements.append(b.toElements(vector::LoadOp::create(
                       b, type, sums, indices, /*nontemporal=*/false,
-                      llvm::Align(kSumWidth * sizeof(float)))));
+                      llvm::Align(width * sizeof(float)))));
                 });
   return b.fromElements(elements);
 }
 
 void tile::distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout) {
+  int64_t width = b.target.atomicWidth;
   Values elements = b.toElements(op->getOperand(0));
   forEachSumRun(b, op.getSums(), op.getIndices(), layout,
                 [&](int64_t reg, Value sums, ValueRange indices) {
                   AtomicAddOp::create(
-                      b,
-                      b.fromElements(ArrayRef(elements).slice(reg, kSumWidth)),
+                      b, b.fromElements(ArrayRef(elements).slice(reg, width)),
                       sums, indices);
                 });
 }

@@ -13,7 +13,22 @@
 
 namespace mlir::attn::tile {
 
+/// On a distributed product of a synchronous launch: the layout of its left
+/// operand, if that is in registers.
+inline constexpr StringLiteral kLhsLayoutAttr = "tile.lhs_layout";
+
+// InferLayouts.cpp
+
+/// A layout for tiles that no product touches. Each thread takes runs of up to
+/// `run` elements, from up to `stack` adjacent rows. A row stays within a warp.
+Layout getCoalescedLayout(const Target &target, int64_t groups,
+                          ArrayRef<int64_t> shape, int64_t run = 8,
+                          int64_t stack = 1);
+
 // DistributeMemory.cpp
+
+/// Bytes to which the start of each of a buffer's rows is known to be aligned.
+int64_t getRowAlignment(Value buffer, const Target &target);
 
 Value distribute(ThreadBuilder &b, LoadOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, StoreOp op, const Layout &layout);

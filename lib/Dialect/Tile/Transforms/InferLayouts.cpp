@@ -1,5 +1,6 @@
 //===- InferLayouts.cpp - A layout for every tile -------------------------===//
 
+#include "Distribution.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
@@ -56,23 +57,24 @@ static void separateCheapTiles(LaunchOp launch) {
     op->erase();
 }
 
-/// A layout for tiles that no product touches. Each thread takes runs of up to
-/// eight elements, and a row stays within a warp.
-static Layout getCoalescedLayout(const Target &target, int64_t groups,
-                                 ArrayRef<int64_t> shape) {
+Layout tile::getCoalescedLayout(const Target &target, int64_t groups,
+                                ArrayRef<int64_t> shape, int64_t run,
+                                int64_t stack) {
   using enum Unit;
   if (shape.size() == 1)
     return getCoalescedLayout(target, groups, {shape[0], 1}).drop(1);
-  int64_t run = std::gcd(shape[1], 8);
-  int64_t across = std::gcd(shape[1] / run, 8);
+  run = std::gcd(shape[1], run);
+  int64_t across = std::gcd(shape[1] / run, 8), perRow = shape[1] / across;
   int64_t down = std::gcd(shape[0], target.lanesPerWarp / across);
   int64_t warps = std::gcd(shape[0] / down, groups * target.warpsPerGroup);
-  return Layout({{{shape[0] / down / warps, Register, shape[1] / across},
-                  {warps, Warp, 1},
-                  {down, Lane, across}},
-                 {{shape[1] / across / run, Register, run},
-                  {across, Lane, 1},
-                  {run, Register, 1}}});
+  int64_t rows = shape[0] / down / warps;
+  stack = std::gcd(rows, stack);
+  return Layout(
+      {{{rows / stack, Register, stack * perRow},
+        {warps, Warp, 1},
+        {down, Lane, across},
+        {stack, Register, perRow}},
+       {{perRow / run, Register, run}, {across, Lane, 1}, {run, Register, 1}}});
 }
 
 namespace {
@@ -166,6 +168,16 @@ LogicalResult Inference::assign(Value tile, const Layout &layout) {
 
 LogicalResult Inference::assignProductLayout(Value value, VectorType type) {
   Layout layout = getProductLayout(target, groups, type.getShape());
+  // An operand that comes straight from memory can lie as suits the
+  // instruction.
+  if (layout && !target.isAsynchronous &&
+      isa_and_nonnull<LoadOp, ReadOp>(value.getDefiningOp()) &&
+      !links.contains(value)) {
+    int64_t depth = type.getDimSize(1);
+    auto choices = findInstructions(target, type.getElementType(), depth);
+    if (!choices.empty() && layout.count(Unit::Warp, 1) == 1)
+      layout = getLhsLayout(*choices.front(), layout, depth);
+  }
   if (!layout)
     return emitError(value.getLoc())
            << groups << " groups of warps cannot share a product of " << type;

@@ -28,8 +28,80 @@ bool tile::splitsByRows(const Target &target, int64_t groups, int64_t rows) {
   return rows % (groups * target.rowsPerGroup) == 0;
 }
 
+/// Repeats `block` over `shape`, which `warps` divide. Registers go through the
+/// blocks along dimension `fastest` first.
+static Layout repeat(const Layout &block, ArrayRef<int64_t> shape,
+                     std::array<Digit, 2> warps, int64_t fastest) {
+  Layout::Digits dimensions[2];
+  int64_t stride = block.count(Unit::Register);
+  for (int64_t dim : {fastest, 1 - fastest}) {
+    int64_t count = shape[dim] / warps[dim].size / block.getShape()[dim];
+    dimensions[dim] = {warps[dim], {count, Unit::Register, stride}};
+    llvm::append_range(dimensions[dim], block.getDigits(dim));
+    stride *= count;
+  }
+  return Layout(dimensions);
+}
+
+/// The digits of a grid of warps, which is numbered down its columns.
+static std::array<Digit, 2> getGrid(int64_t rows, int64_t columns) {
+  return {{{rows, Unit::Warp, 1}, {columns, Unit::Warp, rows}}};
+}
+
+static constexpr Digit kUndivided = {1, Unit::Warp, 1};
+
+/// Warps take whole rows if they can. Otherwise they take the parts that are
+/// nearest to squares, for which they read the least.
+static Layout getWarpProductLayout(const Target &target, int64_t warps,
+                                   ArrayRef<int64_t> shape) {
+  const MatrixInstruction &instruction = *llvm::find_if(
+      target.getWarpInstructions().products, [&](const MatrixInstruction &x) {
+        return x.getRows() == target.rowsPerGroup;
+      });
+  Layout best;
+  int64_t least = std::numeric_limits<int64_t>::max();
+  for (int64_t down = warps; down > 0; --down) {
+    int64_t across = warps / down;
+    int64_t cost = across == 1 ? 0 : shape[0] / down + shape[1] / across;
+    if (warps % down == 0 && shape[0] % (down * instruction.getRows()) == 0 &&
+        shape[1] % (across * instruction.getColumns()) == 0 && cost < least) {
+      best = repeat(instruction.result, shape, getGrid(down, across), 1);
+      least = cost;
+    }
+  }
+  return best;
+}
+
+SmallVector<const MatrixInstruction *>
+tile::findInstructions(const Target &target, Type element, int64_t depth) {
+  SmallVector<const MatrixInstruction *> found;
+  for (const MatrixInstruction &x : target.getWarpInstructions().products)
+    if (element.isFloat() && x.bits == element.getIntOrFloatBitWidth() &&
+        x.getRows() == target.rowsPerGroup && depth % x.getDepth() == 0)
+      found.push_back(&x);
+  return found;
+}
+
+static std::array<Digit, 2> getGrid(const Layout &result) {
+  return getGrid(result.count(Unit::Warp, 0), result.count(Unit::Warp, 1));
+}
+
+Layout tile::getLhsLayout(const MatrixInstruction &instruction,
+                          const Layout &result, int64_t depth) {
+  return repeat(instruction.lhs, {result.getShape()[0], depth},
+                {getGrid(result)[0], kUndivided}, 1);
+}
+
+Layout tile::getRhsLayout(const MatrixInstruction &instruction,
+                          const Layout &result, int64_t depth) {
+  return repeat(instruction.rhs, {result.getShape()[1], depth},
+                {getGrid(result)[1], kUndivided}, 0);
+}
+
 Layout tile::getProductLayout(const Target &target, int64_t groups,
                               ArrayRef<int64_t> shape) {
+  if (!target.isAsynchronous)
+    return getWarpProductLayout(target, groups, shape);
   using enum Unit;
   bool byRows = splitsByRows(target, groups, shape[0]);
   int64_t rowGroups = byRows ? groups : 1, columnGroups = byRows ? 1 : groups;

@@ -44,20 +44,48 @@ static bool isStreamedWorkspace(LoadOp load) {
          llvm::product_of(load.getBox()) == load.getType().getNumElements();
 }
 
-static void stageLoads(LaunchOp launch) {
+/// Whether `use` is an operand that its product can take from registers.
+static bool canStayInRegisters(OpOperand &use, const Target &target,
+                               int64_t groups) {
+  auto product = dyn_cast<vector::ContractionOp>(use.getOwner());
+  return product && &use == &product.getLhsMutable() &&
+         product.getIndexingMapsArray()[0].getDimPosition(0) == 0 &&
+         splitsByRows(target, groups, product.getLhsType().getDimSize(0));
+}
+
+static int64_t countStreamedStages(LoadOp load, ScheduleAttr schedule,
+                                   const Target &target) {
+  if (target.isAsynchronous)
+    return schedule.getStages();
+  // A 1-D tile is too small for its second stage to matter.
+  return (load.getType().getRank() == 1 ? 2 : schedule.getStages()) +
+         !target.getWarpInstructions().hasAsyncCopies;
+}
+
+static void stageLoads(LaunchOp launch, const Target &target) {
   ScheduleAttr schedule = launch.getScheduleAttr();
   int64_t residents = 0;
   for (LoadOp load : collectOps<LoadOp>(launch)) {
     if (!feedsProduct(load) && !isStreamedWorkspace(load))
       continue;
-    int64_t stages = schedule.getStages();
+    int64_t stages = countStreamedStages(load, schedule, target);
     bool held = false;
     if (!load->getParentOfType<scf::ForOp>()) {
       stages = residents < schedule.getPrefetched() ? 2 : 1;
       held = residents++ < schedule.getInRegisters();
     }
-    Value channel = createChannel(launch, load, stages);
     ImplicitLocOpBuilder b(load.getLoc(), load);
+    // With no copy engine, the way through a channel would only cost memory.
+    if (!target.isAsynchronous && std::exchange(held, false)) {
+      auto isDirect = [&](OpOperand &use) {
+        return canStayInRegisters(use, target, schedule.getGroups());
+      };
+      if (llvm::all_of(load->getUses(), isDirect))
+        continue;
+      if (llvm::any_of(load->getUses(), isDirect))
+        load->replaceUsesWithIf(b.clone(*load), isDirect);
+    }
+    Value channel = createChannel(launch, load, stages);
     FetchOp::create(b, channel, load.getBuffer(), load.getIndices(),
                     load.getBox());
     load.replaceAllUsesWith(readBefore(getFirstUser(load), channel, held));
@@ -66,7 +94,10 @@ static void stageLoads(LaunchOp launch) {
 }
 
 static LogicalResult stageOperands(LaunchOp launch, const Target &target) {
-  stageLoads(launch);
+  for (auto product : collectOps<vector::ContractionOp>(launch))
+    if (failed(matchProduct(product)))
+      return failure();
+  stageLoads(launch, target);
 
   ScheduleAttr schedule = launch.getScheduleAttr();
   DenseMap<std::pair<Value, Block *>, Value> exchanged;
@@ -95,11 +126,8 @@ static LogicalResult stageOperands(LaunchOp launch, const Target &target) {
   };
 
   for (auto product : collectOps<vector::ContractionOp>(launch)) {
-    FailureOr<Transposition> transposed = matchProduct(product);
-    if (failed(transposed))
-      return failure();
-    if (transposed->lhs || !splitsByRows(target, schedule.getGroups(),
-                                         product.getLhsType().getDimSize(0)))
+    if (!canStayInRegisters(product.getLhsMutable(), target,
+                            schedule.getGroups()))
       moveToSlot(product.getLhsMutable());
     moveToSlot(product.getRhsMutable());
   }

@@ -38,9 +38,9 @@ static void markRuns(scf::ForOp loop) {
   }
 }
 
-static LogicalResult takeTurns(LaunchOp launch, const Target &) {
+static LogicalResult takeTurns(LaunchOp launch, const Target &target) {
   ScheduleAttr schedule = launch.getScheduleAttr();
-  if (schedule.getTurns() && schedule.getGroups() > 1)
+  if (target.isAsynchronous && schedule.getTurns() && schedule.getGroups() > 1)
     llvm::for_each(collectOps<scf::ForOp>(launch), markRuns);
   return success();
 }

@@ -2,7 +2,6 @@
 
 !t = tensor<?x?x?x8xf32>
 func.func @f32(%q: !t, %k: !t, %v: !t) {
-  // expected-error @below {{has elements of 'f32', but target sm_90a supports only f16 and bf16}}
   %0:2 = attn.fwd %q, %k, %v : !t, !t, !t -> !t, tensor<?x?x?xf32>
   return
 }

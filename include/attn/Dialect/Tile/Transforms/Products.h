@@ -3,7 +3,7 @@
 #ifndef ATTN_DIALECT_TILE_TRANSFORMS_PRODUCTS_H
 #define ATTN_DIALECT_TILE_TRANSFORMS_PRODUCTS_H
 
-#include "attn/Dialect/Tile/IR/Layout.h"
+#include "attn/Target/Instructions.h"
 #include "attn/Target/Target.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -17,13 +17,27 @@ struct Transposition {
 FailureOr<Transposition> matchProduct(vector::ContractionOp op);
 
 /// Whether the groups divide a result of so many rows by rows. If not, they
-/// divide it by columns, and each needs the whole of the left operand.
+/// divide its columns too, and several need the same rows of the left operand.
 bool splitsByRows(const Target &target, int64_t groups, int64_t rows);
 
 /// The layout of a product's result, which is also that of a left operand in
 /// registers. Null if the groups cannot share this shape.
 Layout getProductLayout(const Target &target, int64_t groups,
                         ArrayRef<int64_t> shape);
+
+// In a synchronous launch, a warp repeats one instruction over its part of the
+// result. Each layout numbers its registers one instruction's worth at a time.
+
+/// The instructions that can serve a product of this depth, the best first.
+SmallVector<const MatrixInstruction *>
+findInstructions(const Target &target, Type element, int64_t depth);
+
+/// Rows by depth, with the depth running fastest.
+Layout getLhsLayout(const MatrixInstruction &instruction, const Layout &result,
+                    int64_t depth);
+/// Columns by depth, with the columns running fastest.
+Layout getRhsLayout(const MatrixInstruction &instruction, const Layout &result,
+                    int64_t depth);
 
 } // namespace mlir::attn::tile
 

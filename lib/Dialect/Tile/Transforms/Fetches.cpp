@@ -1,0 +1,166 @@
+//===- Fetches.cpp - One thread's part of a fetch -------------------------===//
+//
+// An address is the sum of a part that all threads share and a part that does
+// not change from step to step, so a loop does little arithmetic for each run.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fetches.h"
+
+#include "Distribution.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+static VectorType getTile(FetchOp op) {
+  return cast<VectorType>(op.getChannel().getType().getPayload());
+}
+
+/// A number that is known to divide `value`.
+static int64_t getKnownFactor(Value value) {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant;
+  auto common = [](Value first, Value second) {
+    return std::gcd(getKnownFactor(first), getKnownFactor(second));
+  };
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return common(loop.getLowerBound(), loop.getStep());
+  if (auto sum = value.getDefiningOp<arith::AddIOp>())
+    return common(sum.getLhs(), sum.getRhs());
+  if (auto product = value.getDefiningOp<arith::MulIOp>())
+    return getKnownFactor(product.getRhs());
+  return 1;
+}
+
+/// The most elements that an aligned run of the box can have.
+static int64_t getAlignedLength(FetchOp op, const Target &target) {
+  VectorType tile = getTile(op);
+  int64_t length = std::max<int64_t>(getRowAlignment(op.getBuffer(), target) *
+                                         8 / tile.getElementTypeBitWidth(),
+                                     1);
+  for (int64_t limit :
+       {getKnownFactor(op.getIndices().back()), op.getBox().back(),
+        tile.getRank() == 2 ? kRunBytes * 8 / tile.getElementTypeBitWidth()
+                            : 1})
+    length = std::gcd(length, limit);
+  return length;
+}
+
+bool tile::isCopyable(FetchOp op, const Target &target) {
+  constexpr int64_t kLeastBits = 32;
+  return target.getWarpInstructions().hasAsyncCopies &&
+         getAlignedLength(op, target) * getTile(op).getElementTypeBitWidth() >=
+             kLeastBits;
+}
+
+/// Whether a thread's row and a register's add up without a carry from one of
+/// the box's dimensions to the next.
+static bool addsWithoutCarry(const Layout &layout, ArrayRef<int64_t> box,
+                             const Target &target) {
+  return llvm::all_of(computeSuffixProduct(box), [&](int64_t period) {
+    int64_t sum = 0;
+    for (Unit unit : {Unit::Register, Unit::Lane, Unit::Warp}) {
+      int64_t most = 0;
+      for (int64_t n : llvm::seq(unit == Unit::Lane ? target.lanesPerWarp
+                                                    : layout.count(unit)))
+        most = std::max(most, layout.getOffset(0, unit, n) % period);
+      sum += most;
+    }
+    return sum < period;
+  });
+}
+
+namespace {
+struct Run {
+  int64_t reg;
+  Value memory, start, offset;
+  Expr inside;
+  /// Elements from the run's first to the end of its row.
+  Expr room;
+};
+} // namespace
+
+static void forEachRun(ThreadBuilder &b, FetchOp op, const Layout &layout,
+                       int64_t length, function_ref<void(const Run &)> visit) {
+  auto source = memref::ExtractStridedMetadataOp::create(b, op.getBuffer());
+  SmallVector<OpFoldResult> sizes = source.getConstifiedMixedSizes();
+  SmallVector<OpFoldResult> strides = source.getConstifiedMixedStrides();
+  auto get = [&](OpFoldResult number) {
+    std::optional<int64_t> constant = getConstantIntValue(number);
+    return constant ? Expr::index(b, *constant) : b(cast<Value>(number));
+  };
+  Value unbounded = Expr::index(b, std::numeric_limits<int64_t>::max());
+  Value memory = memref::ReinterpretCastOp::create(
+      b, MemRefType::get(ShapedType::kDynamic, getTile(op).getElementType()),
+      source.getBaseBuffer(), b.getIndexAttr(0), OpFoldResult(unbounded),
+      OpFoldResult(b.getIndexAttr(1)));
+
+  bool hasColumns = layout.getRank() == 2;
+  ArrayRef<int64_t> rowBox = op.getBox().drop_back(hasColumns);
+  bool separable = addsWithoutCarry(layout, rowBox, b.target);
+  Values zeros(rowBox.size(), b.i32(0));
+  for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += length) {
+    int64_t row = layout.getOffset(0, Unit::Register, reg);
+    SmallVector<Expr> shared =
+        b.locate(b.i32(separable ? row : 0), rowBox, op.getIndices());
+    SmallVector<Expr> own =
+        b.locate(b.getOrigin(layout, 0) + (separable ? 0 : row), rowBox, zeros);
+    if (hasColumns) {
+      shared.push_back(b(op.getIndices().back()) +
+                       layout.getOffset(1, Unit::Register, reg));
+      own.push_back(b.getOrigin(layout, 1));
+    }
+
+    Expr start = get(source.getConstifiedMixedOffset());
+    Expr offset = Expr::index(b, 0), inside(b, b.getI1Type(), 1), room;
+    for (auto [common, mine, size, stride] :
+         llvm::zip_equal(shared, own, sizes, strides)) {
+      start = start + common.toIndex() * get(stride);
+      offset = offset + mine.toIndex() * get(stride);
+      // As an unsigned number, a negative index is out of bounds too.
+      Expr index = common + mine, limit = get(size).toI32();
+      inside = inside & b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult,
+                                                      index, limit);
+      room = limit - index;
+    }
+    visit({reg, memory, start, offset, inside, room});
+  }
+}
+
+/// The length, up to `most`, of runs that a row's end cannot cut.
+static int64_t getWholeLength(FetchOp op, int64_t most) {
+  int64_t size = op.getBuffer().getType().getShape().back();
+  return ShapedType::isDynamic(size) ? 1 : std::gcd(most, size);
+}
+
+void tile::copyShare(ThreadBuilder &b, FetchOp op, const Layout &layout,
+                     const SharedTile &destination) {
+  int64_t length =
+      std::gcd(getAlignedLength(op, b.target), layout.getContiguity());
+  forEachRun(b, op, layout, length, [&](const Run &run) {
+    Expr count = getWholeLength(op, length) == length ? b.i32(length)
+                                                      : run.room.min(length);
+    count = run.inside.select(count, 0);
+    CopyRunOp::create(b, run.memory, run.start, run.offset, count,
+                      destination.getRun(b, layout, run.reg, length));
+  });
+}
+
+Value tile::loadShare(ThreadBuilder &b, FetchOp op, const Layout &layout) {
+  int64_t length = getWholeLength(
+      op, std::gcd(getAlignedLength(op, b.target), layout.getContiguity()));
+  auto type = VectorType::get(length, getTile(op).getElementType());
+  Values elements;
+  forEachRun(b, op, layout, length, [&](const Run &run) {
+    elements.append(b.toElements(LoadRunOp::create(
+        b, type, run.memory, run.start, run.offset, run.inside)));
+  });
+  return b.fromElements(elements);
+}

@@ -1,0 +1,22 @@
+//===- Fetches.h - One thread's part of a fetch -----------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_DIALECT_TILE_TRANSFORMS_FETCHES_H
+#define ATTN_LIB_DIALECT_TILE_TRANSFORMS_FETCHES_H
+
+#include "SharedTiles.h"
+
+namespace mlir::attn::tile {
+
+/// Whether `tile.copy_run` can bring this tile.
+bool isCopyable(FetchOp op, const Target &target);
+
+/// Starts the copies of the runs that `layout` gives this thread.
+void copyShare(ThreadBuilder &b, FetchOp op, const Layout &layout,
+               const SharedTile &destination);
+
+/// Loads those runs to registers instead.
+Value loadShare(ThreadBuilder &b, FetchOp op, const Layout &layout);
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_LIB_DIALECT_TILE_TRANSFORMS_FETCHES_H
