@@ -1,3 +1,6 @@
-"""Attention kernels, compiled by MLIR. Import `attn_mlir.torch` or `attn_mlir.numpy`."""
+"""Attention kernels, compiled by MLIR. Import `attn_mlir.torch`, `.jax`, `.numpy` or `.compat`."""
 
+__all__ = ["dump_ir"]
 __version__ = "0.1.0"
+
+from attn_mlir._kernels import dump_ir

@@ -3,6 +3,7 @@
 import ctypes
 import enum
 import functools
+import itertools
 import os
 import struct
 from collections.abc import Callable, Mapping, Sequence
@@ -86,10 +87,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "attnGetDeviceCount": (c_int32,),
     "attnGetDeviceInfo": (c_int, c_int32, POINTER(_DeviceInfo)),
     "attnGetLastError": (c_char_p,),
+    "attnGetTargetName": (c_char_p, c_int32),
     "attnKernelGetParameter": (c_int, c_void_p, c_int32, c_int32, POINTER(_Parameter)),
     "attnKernelGetParameterCount": (c_int32, c_void_p, c_int32),
     "attnKernelLoad": (c_int, c_char_p, c_size_t, POINTER(c_void_p)),
     "attnKernelRun": (c_int, c_void_p, c_int32, c_char_p, c_int32, POINTER(_RunOptions)),
+    "attnKernelRunAndWait": (c_int, c_void_p, c_int32, c_char_p, c_int32, POINTER(_RunOptions)),
 }
 
 
@@ -126,6 +129,11 @@ def _check(status: int) -> None:
 
 def build_id() -> str:
     return str(_library().attnGetBuildId().decode())
+
+
+def target_names() -> list[str]:
+    names = map(_library().attnGetTargetName, itertools.count())
+    return [name.decode() for name in itertools.takewhile(bool, names)]
 
 
 def xla_handler() -> Any:
@@ -187,6 +195,21 @@ class Program:
     def parameter_names(self) -> list[str]:
         return [name for name, _ in self._parameters]
 
+    def _encode(self, operands: Mapping[str, Any], describe: Callable[[Any], Buffer]) -> bytes:
+        words: list[int] = []
+        for name, rank in self._parameters:
+            address, code, sizes, strides = describe(operands[name])
+            if len(sizes) != rank:
+                raise ValueError(f"{name} has {len(sizes)} dimensions, but must have {rank}")
+            words += (address, code, rank, *sizes, *strides)
+        return self._pack(*words)
+
+    def run_and_wait(self, operands: Mapping[str, Any], describe: Callable[[Any], Buffer]) -> None:
+        """Runs on arrays in host memory, whatever the device."""
+        arguments, count = self._encode(operands, describe), len(self._parameters)
+        options = _RunOptions(self._device)
+        _check(_library().attnKernelRunAndWait(self._kernel, 0, arguments, count, options))
+
     def run(
         self,
         operands: Mapping[str, Any],
@@ -196,13 +219,7 @@ class Program:
         threads: int = 0,
     ) -> None:
         """Runs on a framework's arrays, by name. `allocate` makes one of so many bytes."""
-        words: list[int] = []
-        for name, rank in self._parameters:
-            address, code, sizes, strides = describe(operands[name])
-            if len(sizes) != rank:
-                raise ValueError(f"{name} has {len(sizes)} dimensions, but must have {rank}")
-            words += (address, code, rank, *sizes, *strides)
-        arguments, count = self._pack(*words), len(self._parameters)
+        arguments, count = self._encode(operands, describe), len(self._parameters)
         options = _RunOptions(self._device, stream, threads)
         status = self._run(self._kernel, 0, arguments, count, options)
         if status == _WORKSPACE_TOO_SMALL:

@@ -9,6 +9,8 @@ from attn_mlir import _cache, _capi, _ir, _tuned
 from attn_mlir._capi import Device, Program
 from attn_mlir._ir import PlanVariant, Variant
 
+_DUMP_VARIABLE = "ATTN_DUMP_IR"
+
 _programs: dict[tuple[Variant | PlanVariant, Device, str | None], Program] = {}
 # Not local to a thread, because autograd runs a GPU's backward on a thread of its own.
 _overriding_schedules = os.environ.get("ATTN_MLIR_SCHEDULES")
@@ -34,10 +36,28 @@ def forget() -> None:
     _programs.clear()
 
 
+@contextlib.contextmanager
+def dump_ir(folder: str | os.PathLike[str]) -> Iterator[None]:
+    """Compiles the kernels that are called inside anew, and saves their IR after each pass.
+
+    The files in `folder` are numbered in order. It affects the whole process, as the environment
+    variable `ATTN_DUMP_IR` does.
+    """
+    previous = os.environ.get(_DUMP_VARIABLE, "")
+    os.environ[_DUMP_VARIABLE] = os.fspath(folder)
+    forget()
+    try:
+        yield
+    finally:
+        os.environ[_DUMP_VARIABLE] = previous
+
+
 def compile_kernel(
     variant: Variant | PlanVariant, target: str, schedules: str = "", sizes: _ir.Sizes | None = None
 ) -> bytes:
     source = _ir.build_module(variant, schedules, sizes)
+    if os.environ.get(_DUMP_VARIABLE):
+        return _capi.compile_source(source, target)
     key = "\0".join((_capi.build_id(), target, source))
     return _cache.fetch(key, lambda: _capi.compile_source(source, target))
 

@@ -1,0 +1,186 @@
+"""The functions of FlashAttention-2's `flash_attn` package."""
+
+import math
+from typing import Any
+
+from torch import Tensor
+
+from attn_mlir.torch import attention, varlen_attention
+
+
+def _translate(
+    dropout_p: float,
+    softmax_scale: float | None,
+    causal: bool,
+    window_size: tuple[int, int],
+    softcap: float,
+    deterministic: bool,
+    return_attn_probs: bool,
+) -> dict[str, Any]:
+    if return_attn_probs and dropout_p > 0:
+        raise ValueError(
+            "return_attn_probs is not supported with dropout, since no weights are ever stored"
+        )
+    options = {
+        "scale": softmax_scale,
+        "causal": causal,
+        "window": tuple(None if size < 0 else size for size in window_size),
+        "corner": "bottom_right",
+        "deterministic": deterministic,
+        "return_lse": return_attn_probs,
+    }
+    if dropout_p != 0:
+        options["dropout"] = dropout_p
+    if softcap > 0:
+        options["softcap"] = softcap
+    return options
+
+
+def _with_probabilities(out: Tensor, lse: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The original marks an empty row with +inf, and gives no weights without dropout."""
+    lse = lse.detach()
+    return out, lse.masked_fill(lse == -math.inf, math.inf), out.new_empty(0)
+
+
+def _unpack(name: str, packed: Tensor, rank: int) -> tuple[Tensor, ...]:
+    """`name` has a letter for each tensor in `packed`."""
+    if packed.dim() != rank or packed.shape[-3] != len(name):
+        tokens = "batch, length" if rank == 5 else "tokens"
+        raise ValueError(
+            f"{name} has shape {list(packed.shape)},"
+            f" but must be [{tokens}, {len(name)}, heads, head size]"
+        )
+    return packed.unbind(-3)
+
+
+def flash_attn_func(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+) -> Any:
+    """Attention on [batch, length, heads, head size]. Masks count from the bottom right corner."""
+    if alibi_slopes is not None:
+        raise ValueError("alibi_slopes is not supported yet, and must be None")
+    options = _translate(
+        dropout_p, softmax_scale, causal, window_size, softcap, deterministic, return_attn_probs
+    )
+    results = attention(q, k, v, **options)
+    return _with_probabilities(*results) if return_attn_probs else results
+
+
+def flash_attn_varlen_func(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+    block_table: Tensor | None = None,
+) -> Any:
+    """The same on [tokens, heads, head size], divided by offsets. The maxima are not needed."""
+    if block_table is not None:
+        raise ValueError("block_table must be None, since paged keys are not supported")
+    if alibi_slopes is not None or dropout_p != 0 or softcap > 0:
+        raise ValueError("alibi_slopes, dropout_p and softcap are not supported yet")
+    options = _translate(
+        dropout_p, softmax_scale, causal, window_size, softcap, deterministic, return_attn_probs
+    )
+    is_self_attention = cu_seqlens_k is cu_seqlens_q and q.shape[0] == k.shape[0]
+    kv_offsets = None if is_self_attention else cu_seqlens_k
+    results = varlen_attention(q, k, v, cu_seqlens_q, kv_offsets, **options)
+    return _with_probabilities(*results) if return_attn_probs else results
+
+
+def flash_attn_qkvpacked_func(
+    qkv: Tensor,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+) -> Any:
+    """`flash_attn_func` on [batch, length, 3, heads, head size]."""
+    q, k, v = _unpack("qkv", qkv, 5)
+    options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic
+    return flash_attn_func(q, k, v, *options, return_attn_probs)
+
+
+def flash_attn_kvpacked_func(
+    q: Tensor,
+    kv: Tensor,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+) -> Any:
+    """`flash_attn_func` with keys and values in [batch, length, 2, heads, head size]."""
+    k, v = _unpack("kv", kv, 5)
+    options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic
+    return flash_attn_func(q, k, v, *options, return_attn_probs)
+
+
+def flash_attn_varlen_qkvpacked_func(
+    qkv: Tensor,
+    cu_seqlens: Tensor,
+    max_seqlen: int,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+) -> Any:
+    """`flash_attn_varlen_func` on [tokens, 3, heads, head size]."""
+    q, k, v = _unpack("qkv", qkv, 4)
+    segments = cu_seqlens, cu_seqlens, max_seqlen, max_seqlen
+    options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic
+    return flash_attn_varlen_func(q, k, v, *segments, *options, return_attn_probs)
+
+
+def flash_attn_varlen_kvpacked_func(
+    q: Tensor,
+    kv: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+) -> Any:
+    """`flash_attn_varlen_func` with keys and values in [tokens, 2, heads, head size]."""
+    k, v = _unpack("kv", kv, 4)
+    segments = cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k
+    options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic
+    return flash_attn_varlen_func(q, k, v, *segments, *options, return_attn_probs)
