@@ -115,6 +115,15 @@ def _add_gradients(call: Call, operands: Arrays, sums: Arrays, piece: _Piece) ->
     return {name: _write(sums[name], new[name], *_find_tokens(name, piece)) for name in sums}
 
 
+def _may_meet(operands: Arrays, piece: _Piece) -> jax.Array:
+    """False if, in every row of the batch, the queries' ids lie apart from the keys'."""
+    ids = _read({n: operands[n] for n in ("segment_ids", "kv_segment_ids")}, piece).values()
+    # Rounding keeps their order, and gives both one type.
+    queries, keys = (array.astype(jnp.float32) for array in ids)
+    least = (a.min(-1, where=a >= 0, initial=jnp.inf) for a in (queries, keys))
+    return (jnp.maximum(*least) <= jnp.minimum(queries.max(-1), keys.max(-1))).any()
+
+
 def _is_for_keys(name: str) -> bool:
     return "keys" in AXES.get(name, ())
 
@@ -162,7 +171,11 @@ class Ring(NamedTuple):
 
         def do(work: _Work, keys: Arrays, sums: Arrays) -> Arrays:
             for piece in work:
-                sums = add(call, operands | keys, sums, piece)
+                run = partial(add, call, operands | keys, piece=piece)
+                if "segment_ids" in operands:
+                    sums = lax.cond(_may_meet(operands | keys, piece), run, lambda s: s, sums)
+                else:
+                    sums = run(sums)
             return sums
 
         def step(

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from unittest import mock
 
 import jax
 import numpy as np
@@ -143,6 +144,25 @@ def test_a_hidden_step_has_no_work():
         [0, 0, 0, 0],
         [0, 0, 0, 0],
     ]
+
+
+def test_keys_that_ids_hide_get_no_kernel_call():
+    case = packed(seeds=["dout"])
+    case.arrays["segment_ids"] = np.tile(np.arange(132, dtype=np.int32) // 33, (2, 1))
+    function, arrays = prepare(case, ring_attention, "contiguous")
+    # A kernel would skip these keys too, so only its being called can tell.
+    calls, run_piece = [], _jax_ring._run_piece
+
+    def spy(*arguments):
+        jax.debug.callback(lambda _: calls.append(1), arguments[1]["q"])
+        return run_piece(*arguments)
+
+    with mock.patch.object(_jax_ring, "_run_piece", spy):
+        jax.clear_caches()
+        jax.block_until_ready(jax.jit(function)(arrays))
+        jax.effects_barrier()
+    jax.clear_caches()
+    assert len(calls) == 2 * 4
 
 
 @each_method
