@@ -24,6 +24,7 @@ from attn_mlir.torch import attention
 _BALANCED = ("causal-8k", "packed", "window-16k")
 _LAYOUTS: tuple[Layout, ...] = ("zigzag", "contiguous")
 _NODE = 8
+_LEAST_SECONDS = 0.02
 
 
 def count_pairs(workload: Workload, ranks: int, layout: Layout) -> NDArray[np.int64]:
@@ -61,14 +62,20 @@ def _report_balance(counts: Sequence[int]) -> None:
 
 
 def _time(work: Callable[[], object], device: torch.device) -> float:
-    """The seconds of a second run; the first compiles."""
+    """The median seconds of a few runs, after one that compiles."""
     wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
-    work()
-    wait()
-    start = time.perf_counter()
-    work()
-    wait()
-    return time.perf_counter() - start
+
+    def run() -> float:
+        start = time.perf_counter()
+        work()
+        wait()
+        return time.perf_counter() - start
+
+    run()
+    seconds = [run()]
+    while sum(seconds) < _LEAST_SECONDS:
+        seconds.append(run())
+    return float(np.median(seconds))
 
 
 def _draw(workload: Workload, length: int, heads: int, device: torch.device) -> Tensor:
@@ -154,7 +161,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m attn_mlir.bench.sharding", description=__doc__)
     parser.add_argument("table", choices=("balance", "ring", "all_to_all"))
     parser.add_argument("--ranks", type=int, nargs="+", default=[8, 64])
-    parser.add_argument("--tokens", type=int, default=16384, help="on each rank")
+    parser.add_argument("--tokens", type=int, default=8192, help="on each rank")
     parser.add_argument("--heads", type=int, default=64)
     parser.add_argument("--kv-heads", type=int, default=8)
     parser.add_argument("--median", type=int, default=3000, help="length of a packed document")
