@@ -32,9 +32,11 @@ def packed(batch=2, **options):
 @pytest.mark.parametrize(
     "transform", [lambda f: f, jax.jit, jax.disable_jit()], ids=["eager", "jit", "no-jit"]
 )
-def test_packed_documents(transform):
+def test_packed_documents(transform, device):
     case = packed()
-    case.check(transform(case.run)(case.arrays))
+    results = transform(case.run)(case.arrays)
+    assert results["out"].devices() == {jax.devices(device.type)[0]}
+    case.check(results)
 
 
 def test_cross_attention_with_every_option():
