@@ -33,10 +33,10 @@ const TPU *TPU::lookup(StringRef target) {
 }
 
 /// A bound for square tiles of 32-bit elements: six squares among the values in
-/// flight, and twenty operands, counting both buffers of each window.
+/// flight, and 24 operands, counting both buffers of each window.
 static int64_t estimateBytes(int64_t size, int64_t depth) {
   auto width = static_cast<int64_t>(llvm::alignTo(depth, tpu::kLanes));
-  return 4 * size * (6 * size + 20 * width);
+  return 4 * size * (6 * size + 24 * width);
 }
 
 tile::ScheduleAttr TPU::getSchedule(MLIRContext *context,

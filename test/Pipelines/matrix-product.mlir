@@ -20,10 +20,12 @@ tile.program @product(%a: !a {tile.alignment = 16}, %b: !b {tile.alignment = 16}
     attributes {target = "TARGET"} {
   %first = arith.constant 0 : index
   %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
+  %c1 = arith.constant 1 : i32
+  %depth = arith.constant 64 : i32
   %c127 = arith.constant 127 : i32
   %c128 = arith.constant 128 : i32
   %c256 = arith.constant 256 : i32
+  %steps = arith.divui %c256, %depth : i32
   %size = memref.dim %a, %first : !a
   %rows = arith.index_cast %size : index to i32
   %padded = arith.addi %rows, %c127 : i32
@@ -32,7 +34,8 @@ tile.program @product(%a: !a {tile.alignment = 16}, %b: !b {tile.alignment = 16}
   ^bb0(%item: i32):
     %row = arith.muli %item, %c128 : i32
     %zero = arith.constant dense<0.0> : !sums
-    %sum = scf.for %k = %c0 to %c256 step %c64 iter_args(%old = %zero) -> !sums : i32 {
+    %sum = scf.for %i = %c0 to %steps step %c1 iter_args(%old = %zero) -> !sums : i32 {
+      %k = arith.muli %i, %depth : i32
       %x = tile.load %a[%row, %k] box [128, 64] : !a -> vector<128x64xf16>
       %y = tile.load %b[%k, %c0] box [64, 128] : !b -> vector<64x128xf16>
       %new = vector.contract #plain %x, %y, %old : vector<128x64xf16>, vector<64x128xf16> into !sums

@@ -257,6 +257,27 @@ def test_default_tiles_of_each_generation(lay_out, target):
     assert not lay_out(payload, GENERATIONS[target])
 
 
+@pytest.mark.parametrize("target", GENERATIONS)
+def test_default_tiles_fit_vmem(target):
+    """The backward in f32 needs the most, and the verifier refuses an overrun."""
+    sizes = _ir.Sizes(batch=16, length=2**17, kv_length=2**17, heads=32, kv_heads=8, offsets=0)
+    for dim, ids in itertools.product((128, 256), ((), ("int32",))):
+        variant = _ir.Variant("float32", dim, dim, 4, Options(left=999, right=0), segment_ids=ids)
+        variant = variant._replace(gradients=(True,) * 3, has_dlse=True)
+        assert _kernels.compile_kernel(variant, target, sizes=sizes)
+
+
+def test_a_plain_matrix_product(execute):
+    source = (ROOT / "test/Pipelines/matrix-product.mlir").read_text()
+    # A TPU needs static shapes, bf16, and blocks of whole registers.
+    for old, new in ("TARGET", "tpu"), ("xf16", "xbf16"), ("memref<?", "memref<200"), ("64", "128"):
+        source = source.replace(old, new)
+    (program,) = json.loads(_capi.compile_source(source, "tpu"))["programs"]
+    a, b = (torch.randint(-9, 9, shape).bfloat16() for shape in ((200, 256), (256, 128)))
+    (product,) = execute(partial(_jax_tpu.run, program), [to_jax(a), to_jax(b)])
+    assert torch.equal(to_torch(product), a.float() @ b.float())
+
+
 def test_layout_passes_can_refuse(lay_out):
     text = """module attributes {stable_mosaic.version = 8} {
       "stable_mosaic.func.func"() ({
