@@ -16,10 +16,12 @@ if TYPE_CHECKING:
         flash_attn_varlen_kvpacked_func,
         flash_attn_varlen_qkvpacked_func,
     )
+    from attn_mlir.compat._jax import dot_product_attention
     from attn_mlir.compat._sdpa import scaled_dot_product_attention
     from attn_mlir.compat._torch_xla import flash_attention
 
 __all__ = [
+    "dot_product_attention",
     "flash_attention",
     "flash_attn_func",
     "flash_attn_kvpacked_func",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "dot_product_attention": "_jax",
     "flash_attention": "_torch_xla",
     "scaled_dot_product_attention": "_sdpa",
     **{name: "_flash_attn" for name in __all__ if name.startswith("flash_attn_")},

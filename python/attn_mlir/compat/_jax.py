@@ -1,0 +1,90 @@
+"""A drop-in for `jax.nn.dot_product_attention`."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from attn_mlir.jax import attention
+
+
+def _to_rank_4(array: ArrayLike) -> jax.Array:
+    array = jnp.asarray(array)
+    return array.reshape((1,) * (4 - array.ndim) + array.shape)
+
+
+def _mark_padding(name: str, lengths: ArrayLike | None, tokens: jax.Array) -> jax.Array:
+    """Segment ids: 0 within each sequence's length, and -1 past it."""
+    batch, length = tokens.shape[:2]
+    if lengths is None:
+        return jnp.zeros((batch, length), jnp.int32)
+    lengths = jnp.asarray(lengths)
+    if not jnp.issubdtype(lengths.dtype, jnp.integer):
+        raise TypeError(f"{name} has dtype {lengths.dtype}, but must hold integers")
+    if lengths.shape != (batch,):
+        raise ValueError(f"{name} has shape {list(lengths.shape)}, but must be [batch] = [{batch}]")
+    return -(jnp.arange(length) >= lengths[:, None]).astype(jnp.int32)
+
+
+def _join(bias: ArrayLike | None, mask: ArrayLike | None) -> jax.Array | None:
+    if mask is None:
+        return None if bias is None else _to_rank_4(bias)
+    mask = _to_rank_4(mask)
+    if mask.dtype != bool:
+        raise TypeError(f"mask has dtype {mask.dtype}, but must be bool; pass numbers as bias")
+    return jnp.where(mask, jnp.float32(0) if bias is None else bias, -jnp.inf)
+
+
+def dot_product_attention(
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    bias: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    *,
+    scale: float | jax.Array | None = None,
+    is_causal: bool = False,
+    query_seq_lengths: ArrayLike | None = None,
+    key_value_seq_lengths: ArrayLike | None = None,
+    local_window_size: int | tuple[int, int] | None = None,
+    implementation: Literal["xla", "cudnn"] | None = None,
+    return_residual: bool = False,
+) -> Any:
+    """As `jax.nn.dot_product_attention`, but a row that sees no key is 0, with a residual of -inf.
+
+    Every `implementation` runs the same kernels.
+    """
+    if implementation not in (None, "xla", "cudnn"):
+        raise ValueError(
+            f"implementation is {implementation!r}, but must be 'xla', 'cudnn' or None"
+        )
+    rows = jnp.shape(query)[:-1]
+    q, k, v = map(_to_rank_4, (query, key, value))
+    if isinstance(scale, jax.Array):
+        # A kernel's scale is a constant, which a traced one cannot be.
+        q, scale = (q.astype(jnp.float32) * scale.reshape(())).astype(q.dtype), 1.0
+    if isinstance(local_window_size, int):
+        local_window_size = (local_window_size, local_window_size)
+    ids = kv_ids = None
+    if query_seq_lengths is not None or key_value_seq_lengths is not None:
+        ids = _mark_padding("query_seq_lengths", query_seq_lengths, q)
+        kv_ids = _mark_padding("key_value_seq_lengths", key_value_seq_lengths, k)
+
+    out, lse = attention(
+        q,
+        k,
+        v,
+        segment_ids=ids,
+        kv_segment_ids=kv_ids,
+        causal=bool(is_causal),
+        window=local_window_size,
+        corner="top_left",
+        scale=scale,
+        bias=_join(bias, mask),
+        return_lse=True,
+    )
+    out = out.reshape(*rows, out.shape[-1])
+    if not return_residual:
+        return out
+    return out, jax.lax.stop_gradient(lse).swapaxes(1, 2).reshape(rows).astype(out.dtype)
