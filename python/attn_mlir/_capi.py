@@ -1,5 +1,6 @@
 """The C API of libattn (attn-c/Compiler.h and attn-c/Runtime.h), through ctypes."""
 
+import array
 import ctypes
 import enum
 import functools
@@ -195,7 +196,8 @@ class Program:
     def parameter_names(self) -> list[str]:
         return [name for name, _ in self._parameters]
 
-    def _encode(self, operands: Mapping[str, Any], describe: Callable[[Any], Buffer]) -> bytes:
+    def encode(self, operands: Mapping[str, Any], describe: Callable[[Any], Buffer]) -> bytes:
+        """The arguments of a call on a framework's arrays, which are found by name."""
         words: list[int] = []
         for name, rank in self._parameters:
             address, code, sizes, strides = describe(operands[name])
@@ -206,25 +208,37 @@ class Program:
 
     def run_and_wait(self, operands: Mapping[str, Any], describe: Callable[[Any], Buffer]) -> None:
         """Runs on arrays in host memory, whatever the device."""
-        arguments, count = self._encode(operands, describe), len(self._parameters)
+        arguments, count = self.encode(operands, describe), len(self._parameters)
         options = _RunOptions(self._device)
         _check(_library().attnKernelRunAndWait(self._kernel, 0, arguments, count, options))
 
     def run(
         self,
-        operands: Mapping[str, Any],
-        describe: Callable[[Any], Buffer],
+        arguments: bytes,
         allocate: Callable[[int], Any],
+        locate: Callable[[Any], int],
         stream: int = 0,
         threads: int = 0,
-    ) -> None:
-        """Runs on a framework's arrays, by name. `allocate` makes one of so many bytes."""
-        arguments, count = self._encode(operands, describe), len(self._parameters)
+        workspace_size: int = 0,
+    ) -> int:
+        """Returns the workspace's size, a guess at which saves asking for it.
+
+        `allocate` makes an array of so many bytes, and `locate` gives its address.
+        """
         options = _RunOptions(self._device, stream, threads)
-        status = self._run(self._kernel, 0, arguments, count, options)
-        if status == _WORKSPACE_TOO_SMALL:
-            workspace = allocate(options.workspace_needed)
-            options.workspace = describe(workspace)[0]
-            options.workspace_size = options.workspace_needed
-            status = self._run(self._kernel, 0, arguments, count, options)
-        _check(status)
+        while True:
+            if workspace_size:
+                workspace = allocate(workspace_size)
+                options.workspace, options.workspace_size = locate(workspace), workspace_size
+            status = self._run(self._kernel, 0, arguments, len(self._parameters), options)
+            workspace_size = options.workspace_needed
+            if status != _WORKSPACE_TOO_SMALL:
+                _check(status)
+                return workspace_size
+
+
+def relocate(arguments: bytes, addresses: list[int]) -> bytes:
+    """Encoded arguments, for arrays of the same layouts at other addresses."""
+    words = array.array("q", arguments)
+    words[:: 3 + 2 * _MAX_RANK] = array.array("q", addresses)
+    return words.tobytes()

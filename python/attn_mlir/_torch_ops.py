@@ -64,7 +64,7 @@ _OPTIONS = slice(_TENSORS.stop, _TENSORS.stop + len(Options._fields))
 _OFFSETS = slice(5, 7)
 
 
-def _describe(operand: Tensor | int) -> _capi.Buffer:
+def describe(operand: Tensor | int) -> _capi.Buffer:
     if isinstance(operand, int):
         return operand, _INDEX_CODE, (), ()
     return operand.data_ptr(), _TYPE_CODES.get(operand.dtype, -1), operand.shape, operand.stride()
@@ -101,19 +101,30 @@ def _check_devices(names: Sequence[str], tensors: Sequence[Any]) -> None:
             )
 
 
-def _run(
-    variant: _ir.Variant | _ir.PlanVariant, device: torch.device, operands: dict[str, Any]
-) -> None:
+def get_program(variant: _ir.Variant | _ir.PlanVariant, device: torch.device) -> _capi.Program:
+    return _kernels.get_program(
+        variant, _capi.CPU if device.index is None else _capi.gpu(device.index)
+    )
+
+
+def launch(
+    program: _capi.Program, device: torch.device, arguments: bytes, workspace_size: int = 0
+) -> int:
     # The caching allocator reuses a block only on the stream that it was made for, so the
     # workspace may be dropped as soon as the work is enqueued.
     allocate = partial(torch.empty, dtype=torch.uint8, device=device)
-    if device.type == "cpu":
-        program = _kernels.get_program(variant, _capi.CPU)
-        program.run(operands, _describe, allocate, threads=torch.get_num_threads())
+    if device.index is None:
+        stream, threads = 0, torch.get_num_threads()
     else:
-        program = _kernels.get_program(variant, _capi.gpu(device.index))
-        stream = torch._C._cuda_getCurrentRawStream(device.index)
-        program.run(operands, _describe, allocate, stream=stream)
+        stream, threads = torch._C._cuda_getCurrentRawStream(device.index), 0
+    return program.run(arguments, allocate, Tensor.data_ptr, stream, threads, workspace_size)
+
+
+def _run(
+    variant: _ir.Variant | _ir.PlanVariant, device: torch.device, operands: dict[str, Any]
+) -> None:
+    program = get_program(variant, device)
+    launch(program, device, program.encode(operands, describe))
 
 
 def _operands(call: Call, **others: Tensor | None) -> dict[str, Any]:
@@ -237,7 +248,7 @@ class Forward(torch.autograd.Function):
         if dout is None:
             dout = torch.zeros_like(out)
         wanted = list(ctx.needs_input_grad[:3])
-        run = _Backward.apply if _is_transformed() else backward_op
+        run = _Backward.apply if is_transformed() else backward_op
         results = run(*tensors, *ctx.constants, out, lse, dout, dlse, wanted)
         gradients = [grad if keep else None for grad, keep in zip(results, wanted, strict=True)]
         return *gradients, *[None] * (_SHARED.stop - len(gradients))
@@ -265,7 +276,7 @@ class _Backward(torch.autograd.Function):
     jvp = backward
 
 
-def _is_transformed() -> bool:
+def is_transformed() -> bool:
     """An operator's own formula is refused by `torch.func`, and skipped by forward mode."""
     return not torch.compiler.is_compiling() and (
         torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
@@ -273,7 +284,7 @@ def _is_transformed() -> bool:
 
 
 def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    run = Forward.apply if _is_transformed() else forward_op
+    run = Forward.apply if is_transformed() else forward_op
     results: tuple[Tensor, Tensor] = run(*arguments)
     return results
 

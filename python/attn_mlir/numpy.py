@@ -1,6 +1,7 @@
 """Attention on NumPy arrays: forward only, on the CPU."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,5 +76,6 @@ def attention(
     out = np.empty((batch, length, heads, v.shape[3]), operands["q"].dtype)
     lse = np.empty((batch, heads, length), np.float32)
     operands |= {"out": out, "lse": lse}
-    program.run(operands, _describe, lambda size: np.empty(size, np.uint8))
+    allocate = partial(np.empty, dtype=np.uint8)
+    program.run(program.encode(operands, _describe), allocate, lambda array: array.ctypes.data)
     return (out, lse) if return_lse else out

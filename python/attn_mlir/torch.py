@@ -7,7 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attn_mlir import _arguments, _torch_all_to_all, _torch_ops, _torch_plans, _torch_ring
+from attn_mlir import (
+    _arguments,
+    _torch_all_to_all,
+    _torch_ops,
+    _torch_plans,
+    _torch_replay,
+    _torch_ring,
+)
 from attn_mlir._arguments import Corner, Options, Window
 from attn_mlir._ring import Layout, shard_positions
 from attn_mlir._torch_ops import TORCH, Call
@@ -70,7 +77,7 @@ def _check_call(
     return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
-def _attend(call: Call) -> tuple[Tensor, Tensor]:
+def _dispatch(call: Call) -> tuple[Tensor, Tensor]:
     for argument in call:
         if isinstance(argument, Tensor) and hasattr(argument, "device_mesh"):
             # Importing DTensor is slow, and whoever passes one has already done it.
@@ -130,7 +137,7 @@ def attention(
     call = _check_call(
         q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     )
-    out, lse = _attend(call)
+    out, lse = _torch_replay.forward(call, _dispatch)
     return (out, lse) if return_lse else out
 
 
@@ -175,7 +182,7 @@ def varlen_attention(
             TORCH, q.shape[0], k.shape[0], cu_seqlens, kv_cu_seqlens, causal, window, corner, scale
         )
         call = call._replace(offsets=cu_seqlens, kv_offsets=kv_cu_seqlens, **_fields(options))
-    out, lse = _attend(call)
+    out, lse = _torch_replay.forward(call, _dispatch)
     return (out.squeeze(0), lse.squeeze(0)) if return_lse else out.squeeze(0)
 
 

@@ -6,7 +6,9 @@ from functools import partial
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
+from torch.utils.flop_counter import FlopCounterMode
 
 from attn_mlir import _kernels, _torch_ops
 from attn_mlir.torch import attention, segment_ids_from_positions, varlen_attention
@@ -50,6 +52,34 @@ def test_opcheck(device):
         (*operands, *shared, out, lse, out, None, [True, False, True]),
     )
     torch.library.opcheck(forward, (*(t.requires_grad_() for t in operands), *shared))
+
+
+def test_a_repeated_call_skips_the_operator_and_agrees_with_it(device, monkeypatch):
+    results_of(packed, *draw_call(device))
+    operands, ids = draw_call(device)
+    operands, ids = list(operands), ids.flip(1)
+    # The same layout at an address that needs a copy, and so more workspace.
+    operands[1] = torch.cat([operands[1].new_zeros(1), operands[1].flatten()])[1:].view_as(
+        operands[1]
+    )
+    with FlopCounterMode(display=False):
+        expected = results_of(packed, operands, ids)
+    monkeypatch.setattr(_torch_ops, "forward_op", None)
+    assert_equal(results_of(packed, operands, ids), expected)
+    assert_equal(packed(*operands, segment_ids=ids), expected["out"])
+
+
+def test_modes_see_a_repeated_call(device):
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, arguments, keywords=None):
+            seen.append(op)
+            return op(*arguments, **keywords or {})
+
+    seen, (operands, ids) = [], draw_call(device)
+    packed(*operands, segment_ids=ids)
+    with Watch():
+        packed(*operands, segment_ids=ids)
+    assert _torch_ops.forward_op in seen
 
 
 def test_compiles_once_for_all_lengths_and_documents(device):

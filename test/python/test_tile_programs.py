@@ -37,7 +37,12 @@ def run(body, threads=0, **arrays):
     source = f"""{aliases}
         tile.program @test({arguments}) attributes {{target = "cpu"}} {{ {constants} {body} }}"""
     program = _capi.Program(_capi.compile_source(source, "cpu"), _capi.CPU)
-    program.run(arrays, describe, lambda size: np.empty(size, np.uint8), threads=threads)
+    program.run(
+        program.encode(arrays, describe),
+        lambda size: np.empty(size, np.uint8),
+        lambda array: array.ctypes.data,
+        threads=threads,
+    )
 
 
 def launch(body, items="%c1"):
