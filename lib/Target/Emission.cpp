@@ -4,12 +4,15 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/SHA256.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -114,6 +117,28 @@ FailureOr<std::string> mlir::attn::generateCode(Location loc,
   return std::string(bytes);
 }
 
+SavedIR::SavedIR(const llvm::Module &module)
+    : folder(llvm::sys::Process::GetEnv("ATTN_SAVE_IR").value_or("")) {
+  if (!folder.empty())
+    llvm::raw_string_ostream(text) << module;
+}
+
+LogicalResult SavedIR::write(Location loc, StringRef code) const {
+  if (folder.empty())
+    return success();
+  std::string digest =
+      llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(code)),
+                  /*LowerCase=*/true);
+  if (llvm::Error error = llvm::writeToOutput(folder + "/" + digest + ".ll",
+                                              [&](raw_ostream &stream) {
+                                                stream << text;
+                                                return llvm::Error::success();
+                                              }))
+    return emitError(loc, "cannot save the IR under ATTN_SAVE_IR: ")
+           << llvm::toString(std::move(error));
+  return success();
+}
+
 FailureOr<std::string> mlir::attn::compileWithLLVM(ModuleOp kernels,
                                                    llvm::TargetMachine &machine,
                                                    bool assembly) {
@@ -123,5 +148,10 @@ FailureOr<std::string> mlir::attn::compileWithLLVM(ModuleOp kernels,
   if (!module)
     return failure();
   optimize(*module, machine);
-  return generateCode(kernels.getLoc(), *module, machine, assembly);
+  SavedIR saved(*module);
+  FailureOr<std::string> code =
+      generateCode(kernels.getLoc(), *module, machine, assembly);
+  if (failed(code) || failed(saved.write(kernels.getLoc(), *code)))
+    return failure();
+  return code;
 }

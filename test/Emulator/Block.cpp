@@ -2,6 +2,8 @@
 
 #include "Block.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 #include <algorithm>
 
 using namespace emulator;
@@ -29,9 +31,10 @@ static void *prepareStack(char *top, void (*start)()) {
 }
 
 Block::Block(int lanesPerWave, int threads, size_t sharedBytes)
-    : lanesPerWave(lanesPerWave), stacks(new char[(threads + 1) * kStackBytes]),
-      shared(sharedBytes), cells((sharedBytes + 1) / 2),
-      lastMeetings((threads + lanesPerWave - 1) / lanesPerWave) {
+    : lanesPerWave(lanesPerWave),
+      waves((threads + lanesPerWave - 1) / lanesPerWave),
+      stacks(new char[(threads + 1) * kStackBytes]),
+      shared(sharedBytes, lanesPerWave, waves) {
   for (int thread = 0; thread < threads; ++thread)
     lanes.push_back({*this, thread, thread % lanesPerWave});
 }
@@ -43,14 +46,16 @@ std::string Block::run(Entry entry, void **parameters, int number, int count) {
   this->parameters = parameters;
   this->number = number;
   this->count = count;
-  std::ranges::fill(cells, Cell());
-  std::ranges::fill(lastMeetings, 0);
-  now = lastBarrier = 1;
+  shared.reset();
+  namedBarriers.clear();
+  barriers.clear();
   interned.clear();
 
   char *top = stacks.get();
-  for (Lane &lane : lanes)
+  for (Lane &lane : lanes) {
     lane.stackPointer = prepareStack(top += kStackBytes, startLane);
+    lane.hasEnded = false;
+  }
   currentBlock = this;
   switchStacks(&callerStack, prepareStack(top + kStackBytes, startScheduler));
   return fault;
@@ -66,26 +71,51 @@ void Block::startLane() {
   Block &block = *currentBlock;
   Lane &lane = *currentLane;
   block.entry(block.parameters);
-  if (!lane.copies.empty())
-    block.fail("a thread ends while its copies are under way");
-  lane.site = nullptr;
+  auto isBusy = [](const PendingReads &groups) {
+    return !std::ranges::all_of(groups, &std::vector<uint32_t>::empty);
+  };
+  if (!lane.copies.empty() || isBusy(lane.bulkReads) ||
+      isBusy(lane.matrixReads))
+    block.fail("a thread ends while its copies or products are under way");
+  lane.hasEnded = true;
   switchStacks(&lane.stackPointer, block.schedulerStack);
   std::abort();
 }
 
 void Block::startScheduler() {
   Block &block = *currentBlock;
-  int waves = static_cast<int>(block.lastMeetings.size());
-  for (int waiting = waves; waiting;) {
-    waiting = 0;
-    for (int wave = 0; wave < waves; ++wave)
-      waiting += block.runToBarrier(wave);
-    if (waiting && waiting != waves)
-      block.fail("some waves end while others wait at a barrier");
-    block.lastBarrier = ++block.now;
+  while (!std::ranges::all_of(block.lanes, &Lane::hasEnded)) {
+    bool moved = false;
+    for (int wave = 0; wave < block.waves; ++wave)
+      while (block.advance(wave))
+        moved = true;
+    if (!moved)
+      block.reportDeadlock();
   }
   switchStacks(&block.schedulerStack, block.callerStack);
   std::abort();
+}
+
+void Block::reportDeadlock() {
+  std::string report = "deadlock";
+  std::set<int> waiting;
+  for (const Lane &lane : lanes) {
+    if (!lane.barrier || !waiting.insert(lane.thread / lanesPerWave).second)
+      continue;
+    report += "; wave " + std::to_string(lane.thread / lanesPerWave);
+    for (const auto &[id, barrier] : namedBarriers)
+      if (&barrier == lane.barrier)
+        report += " is at named barrier " + std::to_string(id);
+    for (const auto &[offset, barrier] : barriers)
+      if (&barrier == lane.barrier)
+        report += " is at the barrier at " + std::to_string(offset);
+    report += llvm::formatv(" (phase {0}, {1} of {2} arrivals, {3} bytes due)",
+                            lane.barrier->phase, lane.barrier->arrived,
+                            lane.barrier->expected, lane.barrier->bytes);
+  }
+  if (std::ssize(waiting) < waves)
+    report += "; some waves end while others wait";
+  fail(report);
 }
 
 void Block::resume(Lane &lane) {
@@ -93,76 +123,124 @@ void Block::resume(Lane &lane) {
   switchStacks(&schedulerStack, lane.stackPointer);
 }
 
-/// Returns false if the wave ends instead.
-bool Block::runToBarrier(int wave) {
+/// Runs the wave's lanes to their next stop. Returns false if none could move.
+bool Block::advance(int wave) {
   auto own = llvm::MutableArrayRef(lanes)
                  .drop_front(static_cast<size_t>(wave) * lanesPerWave)
                  .take_front(lanesPerWave);
-  while (true) {
-    for (Lane &lane : own)
-      resume(lane);
-    const Site *site = own.front().site;
-    for (const Lane &lane : own)
-      if (lane.site != site)
-        fail("the lanes of wave " + llvm::Twine(wave) + " diverge at " +
-             (site ? site : lane.site)->name);
-    if (!site)
-      return false;
-    if (site->intrinsic->onWave)
-      site->intrinsic->onWave(*site, own);
-    lastMeetings[wave] = ++now;
-    if (site->intrinsic->isBarrier)
-      return true;
+  bool moved = false;
+  for (Lane &lane : own) {
+    if (lane.barrier && lane.barrier->phase % 2 != lane.parity) {
+      shared.acquire(wave, lane.barrier->completed);
+      lane.barrier = nullptr;
+    }
+    if (lane.barrier || lane.site || lane.hasEnded)
+      continue;
+    resume(lane);
+    moved = true;
   }
+  if (!moved || std::ranges::any_of(own, &Lane::barrier))
+    return moved;
+
+  const Site *site = own.front().site;
+  for (const Lane &lane : own)
+    if (lane.site != site)
+      fail("the lanes of wave " + llvm::Twine(wave) + " diverge at " +
+           (site ? site : lane.site)->name);
+  if (!site)
+    return true;
+  if (site->intrinsic->onWave)
+    site->intrinsic->onWave(*site, own);
+  shared.meet(wave);
+  for (Lane &lane : own)
+    lane.site = nullptr;
+  return true;
 }
 
 void Block::call(const Site &site, Frame &frame) {
   Lane &lane = *currentLane;
   const Intrinsic &intrinsic = *site.intrinsic;
+  if (site.predicate && !(frame.get<uint8_t>(*site.predicate) & 1))
+    return;
+  auto yield = [&] { switchStacks(&lane.stackPointer, schedulerStack); };
+  auto meet = [&] {
+    lane.site = &site;
+    lane.frame = &frame;
+    yield();
+  };
+  if (intrinsic.isBarrier) {
+    meet();
+    Barrier &barrier = getNamedBarrier(0, getThreads());
+    wait(lane, barrier, barrier.phase % 2);
+    arrive(lane, barrier, 1);
+  }
   if (intrinsic.onLane)
     intrinsic.onLane(site, lane, frame);
-  if (!intrinsic.onWave && !intrinsic.isBarrier)
-    return;
-  lane.site = &site;
-  lane.frame = &frame;
-  switchStacks(&lane.stackPointer, schedulerStack);
+  if (lane.barrier)
+    yield();
+  if (intrinsic.onWave)
+    meet();
 }
 
 char *Block::accessShared(const Lane &lane, uint32_t offset, uint32_t bytes,
-                          uint32_t alignment, bool writes) {
-  auto report = [&](const char *problem) {
+                          uint32_t alignment, bool writes, Engine engine) {
+  const char *problem =
+      offset & (alignment - 1)
+          ? "which is not aligned"
+          : shared.access(lane.thread, offset, bytes, writes, engine);
+  if (problem)
     fail("thread " + llvm::Twine(lane.thread) +
+         (engine.isAsynchronous ? " asynchronously" : "") +
          (writes ? " writes" : " reads") + " shared memory at " +
          llvm::Twine(offset) + ", " + problem);
-  };
-  if (uint64_t{offset} + bytes > shared.size())
-    report("out of bounds");
-  if (offset & (alignment - 1))
-    report("which is not aligned");
+  return shared.data() + offset;
+}
 
-  Stamp own{now, static_cast<int16_t>(lane.thread),
-            static_cast<int16_t>(lane.thread / lanesPerWave)};
-  auto isEarlier = [&](const Stamp &other) {
-    return other.time < lastBarrier || other.thread == own.thread ||
-           (other.wave == own.wave && other.time < lastMeetings[own.wave]);
-  };
-  for (uint32_t i = offset / 2; i < (offset + bytes + 1) / 2; ++i) {
-    Cell &cell = cells[i];
-    // Lanes that hold copies of a value may all write it.
-    if (!isEarlier(cell.written) && !(writes && cell.written.wave == own.wave))
-      report("in a race with a write");
-    if (writes) {
-      if (!isEarlier(cell.read))
-        report("in a race with a read");
-      cell.written = own;
-    } else if (!cell.written.time) {
-      report("which was never written");
-    } else if (isEarlier(cell.read)) {
-      cell.read = own;
-    } else {
-      cell.read = {now, -1,
-                   cell.read.wave == own.wave ? own.wave : int16_t{-1}};
-    }
-  }
-  return &shared[offset];
+//===----------------------------------------------------------------------===//
+// Barriers
+//===----------------------------------------------------------------------===//
+
+void Block::createBarrier(const Lane &lane, uint32_t offset, int expected) {
+  accessShared(lane, offset, 8, 8, /*writes=*/true);
+  int agent = waves + static_cast<int>(barriers.size());
+  if (agent >= static_cast<int>(Clock().size()))
+    fail("too many barriers");
+  barriers[offset] = {.expected = expected, .agent = agent};
+}
+
+Barrier &Block::getBarrier(const Lane &lane, uint32_t offset) {
+  accessShared(lane, offset, 8, 8, /*writes=*/false);
+  auto found = barriers.find(offset);
+  if (found == barriers.end())
+    fail("there is no barrier at " + llvm::Twine(offset));
+  return found->second;
+}
+
+Barrier &Block::getNamedBarrier(int id, int threads) {
+  Barrier &barrier = namedBarriers[id];
+  if (id > 15 || (barrier.arrived && barrier.expected != threads))
+    fail("named barrier " + llvm::Twine(id) +
+         " does not exist, or its users disagree on their number");
+  barrier.expected = threads;
+  return barrier;
+}
+
+void Block::arrive(const Lane &lane, Barrier &barrier, int count) {
+  barrier.arrived += count;
+  if (barrier.arrived > barrier.expected)
+    fail("a barrier has too many arrivals");
+  if (count)
+    shared.release(lane.thread / lanesPerWave, barrier.gathered);
+  if (barrier.arrived < barrier.expected || barrier.bytes)
+    return;
+  if (barrier.agent >= 0)
+    barrier.gathered[barrier.agent] = shared.tick();
+  barrier.completed = barrier.gathered;
+  barrier.arrived = 0;
+  ++barrier.phase;
+}
+
+void Block::wait(Lane &lane, const Barrier &barrier, int parity) {
+  lane.barrier = &barrier;
+  lane.parity = parity;
 }

@@ -1,17 +1,20 @@
 //===- Block.h - One block of GPU threads, on the CPU -----------*- C++ -*-===//
 //
 // Every lane is a fiber. It runs until it needs the rest of its wave, and the
-// wave runs until it needs the rest of its block.
+// wave runs until it needs another wave.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ATTN_TEST_EMULATOR_BLOCK_H
 #define ATTN_TEST_EMULATOR_BLOCK_H
 
+#include "SharedMemory.h"
 #include "Vendor.h"
 #include "llvm/ADT/Twine.h"
 
 #include <array>
+#include <deque>
+#include <map>
 #include <memory>
 #include <set>
 
@@ -26,16 +29,35 @@ struct Copy {
   char data[16];
 };
 
+/// The reads of shared memory that an asynchronous unit has under way: the
+/// offsets of 16-byte chunks, in groups. The last group is not yet committed.
+using PendingReads = std::deque<std::vector<uint32_t>>;
+
+/// Completes a phase once all arrivals and all bytes are in.
+struct Barrier {
+  int expected = 0, arrived = 0, phase = 0;
+  int64_t bytes = 0;
+  /// The agent that stands for the copies which report to it, if any.
+  int agent = -1;
+  Clock gathered = {}, completed = {};
+};
+
 struct Lane {
   Block &block;
   /// Within the block, and within the wave.
   int thread, number;
-  /// Where the lane waits; null once it has ended.
+  /// Where the lane waits for the rest of its wave, if it does.
   const Site *site = nullptr;
+  bool hasEnded = false;
   Frame *frame = nullptr;
   void *stackPointer = nullptr;
   std::vector<Copy> copies = {};
   size_t committed = 0;
+  mutable PendingReads bulkReads = PendingReads(1),
+                       matrixReads = PendingReads(1);
+  /// Set while the lane waits for another wave.
+  const Barrier *barrier = nullptr;
+  int parity = 0;
 };
 
 class Block {
@@ -53,7 +75,18 @@ public:
 
   /// Checks an access to shared memory, and returns its place on the host.
   char *accessShared(const Lane &lane, uint32_t offset, uint32_t bytes,
-                     uint32_t alignment, bool writes);
+                     uint32_t alignment, bool writes, Engine engine = {});
+
+  /// Makes a barrier in shared memory, or finds it.
+  void createBarrier(const Lane &lane, uint32_t offset, int expected);
+  Barrier &getBarrier(const Lane &lane, uint32_t offset);
+  /// The numbered barrier on which `threads` threads meet.
+  Barrier &getNamedBarrier(int id, int threads);
+  void arrive(const Lane &lane, Barrier &barrier, int count);
+  /// Makes the lane wait until the phase of that parity is over.
+  static void wait(Lane &lane, const Barrier &barrier, int parity);
+
+  SharedMemory &getSharedMemory() { return shared; }
 
   /// Gives a value that is wider than the host's pointers an address.
   const uint64_t *intern(std::array<uint64_t, 2> words) {
@@ -68,22 +101,13 @@ public:
   int getThreads() const { return static_cast<int>(lanes.size()); }
 
 private:
-  /// When a cell was last read or written, and by whom; -1 stands for several.
-  struct Stamp {
-    uint32_t time = 0;
-    int16_t thread = 0, wave = 0;
-  };
-  /// The history of two bytes of shared memory.
-  struct Cell {
-    Stamp read, written;
-  };
-
   [[noreturn]] static void startLane();
   [[noreturn]] static void startScheduler();
   void resume(Lane &lane);
-  bool runToBarrier(int wave);
+  bool advance(int wave);
+  [[noreturn]] void reportDeadlock();
 
-  int lanesPerWave, number = 0, count = 0;
+  int lanesPerWave, waves, number = 0, count = 0;
   Entry entry = nullptr;
   void **parameters = nullptr;
   std::vector<Lane> lanes;
@@ -91,11 +115,9 @@ private:
   void *schedulerStack = nullptr, *callerStack = nullptr;
   std::string fault;
 
-  std::vector<char> shared;
-  std::vector<Cell> cells;
-  /// Time moves on whenever lanes meet.
-  uint32_t now = 0, lastBarrier = 0;
-  std::vector<uint32_t> lastMeetings;
+  SharedMemory shared;
+  std::map<int, Barrier> namedBarriers;
+  std::map<uint32_t, Barrier> barriers;
   std::set<std::array<uint64_t, 2>> interned;
 };
 

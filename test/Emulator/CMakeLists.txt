@@ -2,11 +2,15 @@
 add_library(Emulator OBJECT
   AMDGPU.cpp
   Block.cpp
+  Hopper.cpp
   NVVM.cpp
   Program.cpp
+  SharedMemory.cpp
+  Wgmma.cpp
 )
-set_source_files_properties(AMDGPU.cpp Block.cpp NVVM.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-march=x86-64-v3")
+set_source_files_properties(
+  AMDGPU.cpp Block.cpp Hopper.cpp NVVM.cpp SharedMemory.cpp Wgmma.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-march=x86-64-v3;-fno-trapping-math")
 target_link_libraries(Emulator PUBLIC LLVM)
 
 # Triton's wheel has HIP's headers.

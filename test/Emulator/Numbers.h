@@ -15,16 +15,21 @@ inline float widenBF16(uint16_t bits) {
   return std::bit_cast<float>(uint32_t{bits} << 16);
 }
 
-inline float widenF16(uint16_t bits) {
+template <const llvm::fltSemantics &(*format)()>
+float widenByTable(uint16_t bits) {
   static const std::vector<float> table = [] {
+    unsigned width = llvm::APFloat::getSizeInBits(format());
     std::vector<float> values;
-    for (uint32_t i = 0; i <= UINT16_MAX; ++i)
+    for (uint32_t i = 0; i < 1U << width; ++i)
       values.push_back(
-          llvm::APFloat(llvm::APFloat::IEEEhalf(), llvm::APInt(16, i))
-              .convertToFloat());
+          llvm::APFloat(format(), llvm::APInt(width, i)).convertToFloat());
     return values;
   }();
   return table[bits];
+}
+
+inline float widenF16(uint16_t bits) {
+  return widenByTable<llvm::APFloat::IEEEhalf>(bits);
 }
 
 /// The transcendental unit flushes denormals.

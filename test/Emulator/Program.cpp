@@ -23,7 +23,7 @@
 using namespace emulator;
 using namespace llvm;
 
-static constexpr const Vendor *kVendors[] = {&kAMDGPU, &kNVVM};
+static constexpr const Vendor *kVendors[] = {&kAMDGPU, &kHopper};
 static constexpr unsigned kSharedSpace = 3;
 
 // What the compiled code calls.
@@ -69,6 +69,7 @@ private:
     return type->isSized() ? layout.getTypeStoreSize(type) : 0;
   }
   void checkAccess(Use &pointer, Type *type, Align alignment, bool writes);
+  const emulator::Intrinsic *lookUp(StringRef name, bool isAssembly) const;
   Error replace(CallInst &call);
 
   Function &kernel;
@@ -96,6 +97,40 @@ void Retargeting::checkAccess(Use &pointer, Type *type, Align alignment,
                           b.getInt32(alignment.value()), b.getInt32(writes)}));
 }
 
+const emulator::Intrinsic *Retargeting::lookUp(StringRef name,
+                                               bool isAssembly) const {
+  const emulator::Intrinsic *found = nullptr;
+  for (const Vendor *family = &vendor; family; family = family->base)
+    for (const emulator::Intrinsic &known : family->intrinsics)
+      if (StringRef rest = name.substr(isAssembly ? name.find(known.name) : 0);
+          rest.consume_front(known.name) &&
+          (rest.empty() || !isAlnum(rest.front())) &&
+          (!found || known.name.size() > found->name.size()))
+        found = &known;
+  return found;
+}
+
+/// Replaces a call by its results. Whole structs would be slow to compile.
+static void replaceResults(CallInst &call, IRBuilder<> &b,
+                           ArrayRef<Value *> results) {
+  if (call.getType()->isStructTy()) {
+    for (User *user : make_early_inc_range(call.users()))
+      if (auto *field = dyn_cast<ExtractValueInst>(user)) {
+        field->replaceAllUsesWith(results[field->getIndices().front()]);
+        field->setOperand(0, PoisonValue::get(call.getType()));
+      }
+    if (!call.use_empty()) {
+      Value *whole = PoisonValue::get(call.getType());
+      for (auto [i, result] : enumerate(results))
+        whole = b.CreateInsertValue(whole, result, i);
+      call.replaceAllUsesWith(whole);
+    }
+  } else if (!call.use_empty()) {
+    call.replaceAllUsesWith(results.front());
+  }
+  call.eraseFromParent();
+}
+
 Error Retargeting::replace(CallInst &call) {
   auto *assembly = dyn_cast<InlineAsm>(call.getCalledOperand());
   StringRef name = assembly ? assembly->getAsmString().trim()
@@ -109,45 +144,57 @@ Error Retargeting::replace(CallInst &call) {
       return createStringError("cannot check the accesses of " + name);
     return Error::success();
   }
-  // Empty assembly only pins a value in its register.
-  if (name.empty() && !call.getType()->isStructTy()) {
-    if (!call.use_empty())
-      call.replaceAllUsesWith(call.getArgOperand(0));
-    call.eraseFromParent();
+  SmallVector<Value *> operands(call.args());
+  // Empty assembly only pins values in their registers.
+  if (name.empty()) {
+    replaceResults(call, b, operands);
     return Error::success();
   }
 
-  const emulator::Intrinsic *found = nullptr;
-  for (const emulator::Intrinsic &known : vendor.intrinsics)
-    if (StringRef rest = name;
-        rest.consume_front(known.name) &&
-        (rest.empty() || !isAlnum(rest.front())) &&
-        (!found || known.name.size() > found->name.size()))
-      found = &known;
+  const emulator::Intrinsic *found = lookUp(name, assembly);
   // A longer name is another intrinsic, not an overload.
   llvm::Intrinsic::ID id = call.getIntrinsicID();
   if (!found || (id && llvm::Intrinsic::getBaseName(id) != found->name))
     return createStringError("unknown intrinsic " + name);
 
-  auto isTooWide = [&](Value *v) {
-    return getBytes(v->getType()) > Frame::kSlotBytes;
+  auto *fields = dyn_cast<StructType>(call.getType());
+  auto getPlace = [&](size_t offset) {
+    return b.CreateConstGEP1_64(b.getInt8Ty(), frame, offset);
   };
-  if (call.arg_size() > Frame::kMostOperands || isTooWide(&call) ||
-      any_of(call.args(), isTooWide))
+  auto getFieldPlace = [&](size_t i) {
+    return getPlace(layout.getStructLayout(fields)->getElementOffset(i));
+  };
+  bool isTied = assembly && fields &&
+                assembly->ParseConstraints().front().hasMatchingInput();
+  size_t tied = isTied ? fields->getNumElements() : 0;
+  ArrayRef<Value *> inputs = ArrayRef(operands).drop_front(tied);
+  if (inputs.size() > Frame::kMostOperands ||
+      getBytes(call.getType()) > Frame::kResultBytes ||
+      any_of(inputs, [&](Value *input) {
+        return getBytes(input->getType()) > Frame::kSlotBytes;
+      }))
     return createStringError("the operands of " + name + " do not fit a frame");
-  for (auto [i, argument] : enumerate(call.args()))
+  for (size_t i = 0; i < tied; ++i)
+    b.CreateAlignedStore(operands[i], getFieldPlace(i), Align(1));
+  for (auto [i, input] : enumerate(inputs))
     b.CreateAlignedStore(
-        argument,
-        b.CreateConstGEP1_64(b.getInt8Ty(), frame, (i + 1) * Frame::kSlotBytes),
-        Align(1));
-  sites.push_back(
-      {found, name.str(), getBytes(call.getType()),
-       call.arg_empty() ? 0 : getBytes(call.getArgOperand(0)->getType())});
-  callHost(callIntrinsic, {getPointer(&sites.back()), frame});
-  if (!call.use_empty())
-    call.replaceAllUsesWith(
-        b.CreateAlignedLoad(call.getType(), frame, Align(1)));
-  call.eraseFromParent();
+        input, getPlace(Frame::kResultBytes + i * Frame::kSlotBytes), Align(1));
+
+  Site &site = sites.emplace_back(
+      Site{found, name.str(), getBytes(call.getType()),
+           inputs.empty() ? 0 : getBytes(inputs[0]->getType()), std::nullopt});
+  if (StringRef rest = name; rest.consume_front("@$") &&
+                             rest.consumeInteger(10, site.predicate.emplace()))
+    return createStringError("cannot read the predicate of " + name);
+  callHost(callIntrinsic, {getPointer(&site), frame});
+
+  SmallVector<Value *> results;
+  if (fields)
+    for (auto [i, type] : enumerate(fields->elements()))
+      results.push_back(b.CreateAlignedLoad(type, getFieldPlace(i), Align(1)));
+  else if (!call.use_empty())
+    results.push_back(b.CreateAlignedLoad(call.getType(), frame, Align(1)));
+  replaceResults(call, b, results);
   return Error::success();
 }
 
@@ -188,7 +235,9 @@ void Retargeting::addEntry(const Twine &name) {
     Value *place = b.CreateLoad(
         b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), entry->getArg(0),
                                            parameter.getArgNo()));
-    arguments.push_back(b.CreateLoad(parameter.getType(), place));
+    arguments.push_back(parameter.hasByValAttr()
+                            ? place
+                            : b.CreateLoad(parameter.getType(), place));
   }
   b.CreateCall(&kernel, arguments);
   b.CreateRetVoid();
@@ -235,7 +284,8 @@ static Expected<std::unique_ptr<orc::LLJIT>> createJit() {
 
 Program::~Program() = default;
 
-Expected<std::unique_ptr<Program>> Program::compile(StringRef ir) {
+Expected<std::unique_ptr<Program>> Program::compile(StringRef ir,
+                                                    StringRef only) {
   auto context = std::make_unique<LLVMContext>();
   SMDiagnostic diagnostic;
   std::unique_ptr<Module> module =
@@ -258,12 +308,14 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef ir) {
   module->setTargetTriple(program->jit->getTargetTriple());
   module->setDataLayout(program->jit->getDataLayout());
   for (Function *function : to_vector(make_pointer_range(*module))) {
+    if (!only.empty() && function->getName() != only)
+      function->deleteBody();
     if (function->isDeclaration())
       continue;
     Retargeting retargeting(*function, **vendor, program->sites);
+    retargeting.addEntry("enter." + function->getName());
     if (Error error = retargeting.run())
       return error;
-    retargeting.addEntry("enter." + function->getName());
     program->kernels[function->getName()] = {nullptr, (*vendor)->lanesPerWave,
                                              staticBytes};
   }
@@ -286,7 +338,8 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef ir) {
   return program;
 }
 
-Expected<std::unique_ptr<Program>> Program::recall(StringRef code) {
+Expected<std::unique_ptr<Program>> Program::recall(StringRef code,
+                                                   StringRef only) {
   const char *folder = std::getenv("ATTN_SAVE_IR");
   std::string digest =
       toHex(SHA256::hash(arrayRefFromStringRef(code)), /*LowerCase=*/true);
@@ -294,7 +347,7 @@ Expected<std::unique_ptr<Program>> Program::recall(StringRef code) {
                                   ".ll");
   if (!ir)
     return createStringError("ATTN_SAVE_IR has no " + digest + ".ll");
-  return compile((*ir)->getBuffer());
+  return compile((*ir)->getBuffer(), only);
 }
 
 Error Kernel::launch(int blocks, int threads, size_t dynamicBytes,

@@ -28,11 +28,14 @@ struct Kernel {
 
 class Program {
 public:
-  /// From text or bitcode. An intrinsic that no table has is an error.
-  static llvm::Expected<std::unique_ptr<Program>> compile(llvm::StringRef ir);
+  /// From text or bitcode. An intrinsic that no table has is an error. `only`
+  /// names a kernel to compile without the rest.
+  static llvm::Expected<std::unique_ptr<Program>>
+  compile(llvm::StringRef ir, llvm::StringRef only = "");
 
   /// From the IR that the compiler saved, under ATTN_SAVE_IR, for `code`.
-  static llvm::Expected<std::unique_ptr<Program>> recall(llvm::StringRef code);
+  static llvm::Expected<std::unique_ptr<Program>>
+  recall(llvm::StringRef code, llvm::StringRef only = "");
 
   ~Program();
 

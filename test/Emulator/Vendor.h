@@ -7,6 +7,7 @@
 #include "llvm/ADT/StringRef.h"
 
 #include <cstring>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,8 @@ struct Site;
 
 /// One lane's operands and result of an intrinsic, laid out as in memory.
 struct Frame {
-  static constexpr size_t kSlotBytes = 64, kMostOperands = 15;
+  static constexpr size_t kSlotBytes = 64, kMostOperands = 15,
+                          kResultBytes = 512;
 
   template <typename T = uint32_t>
   T get(size_t operand, size_t element = 0) const {
@@ -31,12 +33,13 @@ struct Frame {
     std::memcpy(result + element * sizeof(T), &value, sizeof(T));
   }
 
-  char result[kSlotBytes];
+  /// Inline assembly finds here the operands that are tied to its results.
+  char result[kResultBytes];
   char operands[kMostOperands][kSlotBytes];
 };
 
 struct Intrinsic {
-  /// Without the suffixes of its overloads; or the start of inline assembly.
+  /// Without the suffixes of its overloads; or an opcode in inline assembly.
   llvm::StringRef name;
   /// What a lane does alone, if anything.
   void (*onLane)(const Site &, Lane &, Frame &) = nullptr;
@@ -51,6 +54,8 @@ struct Site {
   const Intrinsic *intrinsic;
   std::string name;
   uint32_t resultBytes, firstOperandBytes;
+  /// The operand that says whether a lane takes part, if there is one.
+  std::optional<size_t> predicate;
 };
 
 struct Vendor {
@@ -58,9 +63,11 @@ struct Vendor {
   llvm::StringRef architecture, prefix;
   int lanesPerWave;
   llvm::ArrayRef<Intrinsic> intrinsics;
+  /// An earlier family, whose intrinsics it has too.
+  const Vendor *base = nullptr;
 };
 
-extern const Vendor kAMDGPU, kNVVM;
+extern const Vendor kAMDGPU, kNVVM, kHopper;
 
 } // namespace emulator
 

@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 
+import emulate_cuda
 from attn_mlir import _capi, _tools
 from ranks import Ranks
 
@@ -10,6 +11,7 @@ from ranks import Ranks
 def pytest_addoption(parser):
     parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="where kernels run")
     parser.addoption("--simulate", metavar="TARGET", help="run this GPU's schedules on the CPU")
+    parser.addoption("--emulate", metavar="TARGET", help="run this NVIDIA GPU's code on the CPU")
     parser.addoption("--tpu", action="store_true", help="run test_tpu.py on a real TPU")
 
 
@@ -54,6 +56,12 @@ def _simulation(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_capi, "compile_source", compile_simulated)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _emulation(request, tmp_path_factory, _own_kernel_cache):
+    if target := request.config.getoption("emulate"):
+        emulate_cuda.install(target, tmp_path_factory.mktemp("emulated"))
 
 
 @pytest.fixture(scope="session")

@@ -133,7 +133,7 @@ def test_buffer_gives_zeros_past_its_end():
     ("lines", "report"),
     [
         ((BARRIER, READ), "never written"),
-        ((WRITE, BARRIER, WRITE, READ), "writes shared memory at 256, in a race with a read"),
+        ((WRITE, BARRIER, WRITE, READ), "writes shared memory at 0, in a race with a read"),
         ((WRITE, "store i32 0, ptr addrspace(3) %far"), "in a race with a write"),
         (("store i64 0, ptr addrspace(3) %own, align 8",), "not aligned"),
         (barrier_for_first(64), "some waves end while others wait"),

@@ -20,7 +20,7 @@ namespace mlir::attn {
 enum class CodeKind : uint8_t {
   Assembly,
   Object,
-  /// What the runtime loads: PTX, or a relocatable host object.
+  /// What the runtime loads: PTX, an AMD code object, or a host object.
   Loadable,
 };
 
@@ -58,12 +58,24 @@ std::unique_ptr<llvm::Module> translateToLLVM(ModuleOp kernels,
 /// Runs LLVM's O3 pipeline.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine);
 
+/// The optimized IR of a module, kept if ATTN_SAVE_IR names a folder.
+class SavedIR {
+public:
+  explicit SavedIR(const llvm::Module &module);
+
+  /// Names the file by the SHA-256 of the `code` that came of the module.
+  LogicalResult write(Location loc, StringRef code) const;
+
+private:
+  std::string folder, text;
+};
+
 /// Generates assembly text, or else an object file.
 FailureOr<std::string> generateCode(Location loc, llvm::Module &module,
                                     llvm::TargetMachine &machine,
                                     bool assembly);
 
-/// The last three in a row.
+/// All these steps in a row.
 FailureOr<std::string>
 compileWithLLVM(ModuleOp kernels, llvm::TargetMachine &machine, bool assembly);
 

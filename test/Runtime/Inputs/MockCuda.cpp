@@ -96,7 +96,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
                               CUdevice device) {
   switch (attribute) {
   case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-    return give(value, device ? 108 : 132);
+    return give(value, device ? 108 : mock::getState().hopperProcessors);
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
     return give(value, device ? 8 : 9);
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:

@@ -8,6 +8,8 @@
 #ifndef ATTN_TEST_RUNTIME_INPUTS_MOCKCUDA_H
 #define ATTN_TEST_RUNTIME_INPUTS_MOCKCUDA_H
 
+#include "TensorMap.h"
+
 #include <cuda.h>
 #include <functional>
 #include <map>
@@ -15,15 +17,6 @@
 #include <vector>
 
 namespace mock {
-
-/// What this driver writes into a CUtensorMap.
-struct TensorMap {
-  char *address;
-  CUtensorMapDataType type;
-  CUtensorMapSwizzle swizzle;
-  uint64_t sizes[5], strides[4];
-  uint32_t box[5], rank;
-};
 
 struct Launch {
   std::string function;
@@ -49,6 +42,7 @@ struct State {
   bool isCapturing = false;
   /// If not empty, loading a module fails with this log.
   std::string loadError;
+  int hopperProcessors = 132;
   std::map<CUdeviceptr, size_t> allocations;
 };
 

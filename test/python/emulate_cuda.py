@@ -1,0 +1,34 @@
+"""Runs a script with PyTorch's and NumPy's calls on the emulated NVIDIA GPU of test/Emulator.
+
+    python test/python/emulate_cuda.py sm_90a script.py [arguments]
+
+pytest's `--emulate` does the same. The tensors stay on the CPU. A fault ends the process.
+"""
+
+import ctypes
+import os
+import runpy
+import sys
+import tempfile
+from pathlib import Path
+
+from attn_mlir import _capi, _kernels
+
+LIBRARY = Path(__file__).parents[2] / "build" / "test" / "Emulator" / "cuda" / "libcuda.so.1"
+
+
+def install(target, folder):
+    """Lasts for the rest of the process. A kernel is of no use without its IR, so both are kept
+    in `folder`."""
+    os.environ |= {"ATTN_SAVE_IR": str(folder), "ATTN_MLIR_GPU_TARGET": target}
+    os.environ["ATTN_MLIR_CACHE_DIR"] = str(folder)
+    ctypes.CDLL(str(LIBRARY))
+    get_program = _kernels.get_program
+    _kernels.get_program = lambda variant, _: get_program(variant, _capi.gpu(0))
+
+
+if __name__ == "__main__":
+    _, target, *sys.argv = sys.argv
+    with tempfile.TemporaryDirectory() as folder:
+        install(target, folder)
+        runpy.run_path(sys.argv[0], run_name="__main__")
