@@ -42,11 +42,11 @@ static constexpr Row kRows[] = {
    "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
    "groups = 8, exchange_stages = 1"},
   {"sm_80", "backward", 128,
-   "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
-   "groups = 8, stages = 1, exchange_stages = 1"},
+   "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
+   "groups = 8, stages = 1, exchange_stages = 1, in_registers = 1"},
   {"sm_80", "backward", 256,
-   "rows = 64, columns = 16, depth_multiple = 64, synchronous = true, "
-   "groups = 8, stages = 1, exchange_stages = 1"},
+   "rows = 64, columns = 32, depth_multiple = 64, synchronous = true, "
+   "groups = 8, stages = 1, exchange_stages = 1, in_registers = 1"},
 
   {"sm_80", "backward_q", 128,
    "rows = 64, columns = 64, synchronous = true, groups = 4, stages = 1"},

@@ -3,6 +3,7 @@
 #include "Distribution.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <numeric>
 
@@ -37,46 +38,72 @@ public:
         width = std::gcd(width, limit);
     width = std::max<int64_t>(width, 1);
     alignment = llvm::Align(width * bytes);
+    for (int64_t dim = 0; dim < layout.getRank(); ++dim)
+      first.push_back(b.getOrigin(layout, dim));
   }
 
-  /// Calls `visit` with each run's first register, its indices, and whether
-  /// those are in bounds.
-  void forEach(function_ref<void(int64_t, ValueRange, Expr)> visit) {
-    int64_t last = layout.getRank() - 1;
-    SmallVector<Expr> first;
-    for (int64_t dim = 0; dim <= last; ++dim)
-      first.push_back(b.getOrigin(layout, dim));
-    for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += width) {
-      auto getCoordinate = [&](int64_t dim) {
-        return first[dim] + layout.getOffset(dim, Unit::Register, reg);
-      };
-      SmallVector<Expr> at =
-          b.locate(getCoordinate(0), box.drop_back(last), origin);
-      if (last)
-        at.push_back(getCoordinate(1) + origin.back());
-
-      Values indices;
+  /// Calls `visit` with the first registers of runs that are in bounds
+  /// together, and with whether they are. A branch for each run would have to
+  /// repeat its row's address.
+  void forEachBatch(function_ref<void(ArrayRef<int64_t>, Expr)> visit) {
+    llvm::MapVector<std::pair<int64_t, int64_t>, SmallVector<int64_t>> batches;
+    for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += width)
+      batches[{layout.getOffset(0, Unit::Register, reg),
+               hasColumnInside(reg) ? -1 : reg}]
+          .push_back(reg);
+    for (const auto &[key, registers] : batches) {
       Expr inside(b, b.getI1Type(), 1);
-      for (auto [dim, i] : llvm::enumerate(at)) {
+      for (auto [dim, i] : llvm::enumerate(locate(registers.front()))) {
         // As an unsigned number, a negative index is out of bounds too.
         Value size = b(b.createOrFold<memref::DimOp>(buffer, dim)).toI32();
         inside = inside & b.createOrFold<arith::CmpIOp>(
                               arith::CmpIPredicate::ult, i, size);
-        indices.push_back(i.toIndex());
       }
-      visit(reg, indices, inside);
+      visit(registers, inside);
     }
+  }
+
+  Values getIndices(int64_t reg) {
+    return llvm::map_to_vector(locate(reg),
+                               [](Expr i) -> Value { return i.toIndex(); });
   }
 
   int64_t getWidth() const { return width; }
   llvm::Align getAlignment() const { return alignment; }
 
 private:
+  SmallVector<Expr> locate(int64_t reg) {
+    auto getCoordinate = [&](int64_t dim) {
+      return first[dim] + layout.getOffset(dim, Unit::Register, reg);
+    };
+    int64_t last = layout.getRank() - 1;
+    SmallVector<Expr> at =
+        b.locate(getCoordinate(0), box.drop_back(last), origin);
+    if (last)
+      at.push_back(getCoordinate(1) + origin.back());
+    return at;
+  }
+
+  /// Whether a register's column lies within the buffer in every thread.
+  bool hasColumnInside(int64_t reg) const {
+    int64_t size = cast<MemRefType>(buffer.getType()).getShape().back();
+    std::optional<int64_t> start = getConstantIntValue(origin.back());
+    if (layout.getRank() != 2 || !start || *start < 0)
+      return false;
+    int64_t greatest =
+        layout.getShape()[1] - 1 -
+        layout.getOffset(1, Unit::Register, layout.count(Unit::Register) - 1) +
+        layout.getOffset(1, Unit::Register, reg);
+    return *start + greatest < size;
+  }
+
   ThreadBuilder &b;
   Value buffer;
   ValueRange origin;
   ArrayRef<int64_t> box;
   const Layout &layout;
+  /// The coordinates of the thread's first register.
+  SmallVector<Expr> first;
   int64_t width = 0;
   llvm::Align alignment;
 };
@@ -86,18 +113,23 @@ Value tile::distribute(ThreadBuilder &b, LoadOp op, const Layout &layout) {
   Accesses accesses(b, op, layout);
   auto type =
       VectorType::get(accesses.getWidth(), op.getType().getElementType());
-  Values elements;
-  accesses.forEach([&](int64_t, ValueRange indices, Expr inside) {
-    auto load = [&]() -> Values {
-      if (accesses.getWidth() == 1)
-        return {b.fromElements(
-            memref::LoadOp::create(b, op.getBuffer(), indices).getResult())};
-      return {vector::LoadOp::create(b, type, op.getBuffer(), indices,
-                                     /*nontemporal=*/false,
-                                     accesses.getAlignment())};
-    };
-    elements.append(
-        b.toElements(buildIf(b, inside, load, Expr(b, type, 0))[0]));
+  auto load = [&](int64_t reg) -> Value {
+    Values indices = accesses.getIndices(reg);
+    if (accesses.getWidth() == 1)
+      return b.fromElements(
+          memref::LoadOp::create(b, op.getBuffer(), indices).getResult());
+    return vector::LoadOp::create(b, type, op.getBuffer(), indices,
+                                  /*nontemporal=*/false,
+                                  accesses.getAlignment());
+  };
+  Values elements(layout.count(Unit::Register));
+  accesses.forEachBatch([&](ArrayRef<int64_t> registers, Expr inside) {
+    Values runs = buildIf(
+        b, inside,
+        [&]() -> Values { return llvm::map_to_vector(registers, load); },
+        Values(registers.size(), Expr(b, type, 0)));
+    for (auto [reg, run] : llvm::zip_equal(registers, runs))
+      llvm::copy(b.toElements(run), elements.begin() + reg);
   });
   return b.fromElements(elements);
 }
@@ -106,15 +138,17 @@ void tile::distribute(ThreadBuilder &b, StoreOp op, const Layout &layout) {
   Accesses accesses(b, op, layout);
   Values elements = b.toElements(op.getTile());
   Expr isWriter = b.isFirstHolder(layout);
-  accesses.forEach([&](int64_t reg, ValueRange indices, Expr inside) {
+  auto store = [&](int64_t reg) {
     ArrayRef<Value> run = ArrayRef(elements).slice(reg, accesses.getWidth());
-    buildWhen(b, isWriter & inside, [&] {
-      if (run.size() == 1)
-        memref::StoreOp::create(b, run.front(), op.getBuffer(), indices);
-      else
-        vector::StoreOp::create(b, b.fromElements(run), op.getBuffer(), indices,
-                                /*nontemporal=*/false, accesses.getAlignment());
-    });
+    Values indices = accesses.getIndices(reg);
+    if (run.size() == 1)
+      memref::StoreOp::create(b, run.front(), op.getBuffer(), indices);
+    else
+      vector::StoreOp::create(b, b.fromElements(run), op.getBuffer(), indices,
+                              /*nontemporal=*/false, accesses.getAlignment());
+  };
+  accesses.forEachBatch([&](ArrayRef<int64_t> registers, Expr inside) {
+    buildWhen(b, isWriter & inside, [&] { llvm::for_each(registers, store); });
   });
 }
 

@@ -61,7 +61,8 @@ private:
   struct Channel {
     VectorType type;
     SmallVector<bool, 2> images;
-    int64_t offset, buffers;
+    bool padded;
+    int64_t offset, buffers, imageBytes;
     /// The thread's count of receives. With one payload under way at most, it
     /// also gives the stage to write.
     Value received;
@@ -103,8 +104,15 @@ LogicalResult Expansion::declare(ThreadBuilder &b, ChannelOp op) {
   channel.images = chooseImages(op, target);
   channel.offset = sharedBytes;
   channel.buffers = countBuffers(op, target);
-  sharedBytes += channel.buffers * std::ssize(channel.images) *
-                 SharedTile{channel.type, false, {}}.getBytes();
+  // Copies are fastest to whole lines, and registers that hold a fetch come
+  // with too little memory to pad.
+  channel.padded = target.getWarpInstructions().hasAsyncCopies &&
+                   channel.type.getRank() == 2 &&
+                   llvm::none_of(op->getUsers(), llvm::IsaPred<FetchOp>);
+  channel.imageBytes =
+      SharedTile{channel.type, false, channel.padded, {}}.getBytes();
+  sharedBytes +=
+      channel.buffers * std::ssize(channel.images) * channel.imageBytes;
   channel.received =
       memref::AllocaOp::create(b, MemRefType::get({}, b.getI32Type()));
   memref::StoreOp::create(b, b.i32(0), channel.received);
@@ -126,12 +134,12 @@ LogicalResult Expansion::declare(ThreadBuilder &b, ChannelOp op) {
 
 Expansion::Stage Expansion::getNextStage(ThreadBuilder &b,
                                          const Channel &channel) {
-  int64_t bytes = SharedTile{channel.type, false, {}}.getBytes();
+  int64_t bytes = channel.imageBytes;
   Expr count = b(memref::LoadOp::create(b, channel.received));
   Expr start = count % channel.buffers * (bytes * channel.images.size());
   Stage stage;
   for (bool transposed : channel.images)
-    stage.push_back({channel.type, transposed,
+    stage.push_back({channel.type, transposed, channel.padded,
                      start + (channel.offset + bytes * stage.size())});
   return stage;
 }

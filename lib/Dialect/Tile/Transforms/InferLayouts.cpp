@@ -97,6 +97,7 @@ private:
   LogicalResult addLinks(Operation *op);
   LogicalResult assign(Value tile, const Layout &layout);
   LogicalResult assignProductLayout(Value value, VectorType type);
+  LogicalResult assignLhsLayout(ProductOp product);
 
   LaunchOp launch;
   const Target &target;
@@ -168,20 +169,28 @@ LogicalResult Inference::assign(Value tile, const Layout &layout) {
 
 LogicalResult Inference::assignProductLayout(Value value, VectorType type) {
   Layout layout = getProductLayout(target, groups, type.getShape());
-  // An operand that comes straight from memory can lie as suits the
-  // instruction.
-  if (layout && !target.isAsynchronous &&
-      isa_and_nonnull<LoadOp, ReadOp>(value.getDefiningOp()) &&
-      !links.contains(value)) {
-    int64_t depth = type.getDimSize(1);
-    auto choices = findInstructions(target, type.getElementType(), depth);
-    if (!choices.empty() && layout.count(Unit::Warp, 1) == 1)
-      layout = getLhsLayout(*choices.front(), layout, depth);
-  }
   if (!layout)
     return emitError(value.getLoc())
            << groups << " groups of warps cannot share a product of " << type;
   return assign(value, layout);
+}
+
+/// An operand that comes straight from memory can lie as suits the instruction.
+/// Any other lies as a result does.
+LogicalResult Inference::assignLhsLayout(ProductOp product) {
+  Value lhs = product.getLhs();
+  auto type = dyn_cast<VectorType>(lhs.getType());
+  if (!type)
+    return success();
+  if (!target.isAsynchronous && lhs.getDefiningOp<LoadOp>() &&
+      !links.contains(lhs)) {
+    int64_t depth = type.getDimSize(1);
+    auto choices = findInstructions(target, type.getElementType(), depth);
+    if (!choices.empty())
+      return assign(lhs,
+                    getLhsLayout(*choices.front(), layouts.at(product), depth));
+  }
+  return assignProductLayout(lhs, type);
 }
 
 LogicalResult Inference::run() {
@@ -196,11 +205,8 @@ LogicalResult Inference::run() {
     if (auto accumulate = dyn_cast<AccumulateOp>(op))
       anchors.emplace_back(accumulate.getTile(),
                            accumulate.getTile().getType());
-    if (auto product = dyn_cast<ProductOp>(op)) {
+    if (auto product = dyn_cast<ProductOp>(op))
       anchors.emplace_back(product, product.getType().getValue());
-      if (auto type = dyn_cast<VectorType>(product.getLhs().getType()))
-        anchors.emplace_back(product.getLhs(), type);
-    }
     return WalkResult(addLinks(op));
   });
   if (linking.wasInterrupted())
@@ -208,6 +214,9 @@ LogicalResult Inference::run() {
 
   for (auto [value, type] : anchors)
     if (failed(assignProductLayout(value, type)))
+      return failure();
+  for (ProductOp product : collectOps<ProductOp>(launch))
+    if (failed(assignLhsLayout(product)))
       return failure();
   // A 1-D tile follows from a 2-D one, but not the other way round.
   for (int64_t rank : {2, 1})

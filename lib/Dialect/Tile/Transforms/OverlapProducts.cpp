@@ -96,6 +96,21 @@ static void sinkAwaits(Block &block) {
   }
 }
 
+/// A warp that waits for each product gains nothing by starting one early. All
+/// but a block's first `lead` move down to their use, past any branch, so that
+/// the assembler can mix them with the vector work before it.
+static void sinkProducts(Block &block, int64_t lead) {
+  auto awaits = llvm::to_vector(block.getOps<AwaitOp>());
+  for (AwaitOp await :
+       llvm::drop_begin(awaits, std::min(lead, std::ssize(awaits)))) {
+    Operation *user = getFirstUser(await);
+    if (!user || user->hasTrait<OpTrait::IsTerminator>())
+      continue;
+    await->moveBefore(user);
+    await.getFuture().getDefiningOp()->moveBefore(await);
+  }
+}
+
 static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
   for (auto contract : collectOps<vector::ContractionOp>(launch))
     if (failed(startProduct(contract)))
@@ -103,8 +118,12 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
   for (ReadOp read : collectOps<ReadOp>(launch))
     if (read->use_empty())
       read.erase();
-  if (!target.isAsynchronous)
+  if (!target.isAsynchronous) {
+    launch->walk([&](Block *block) {
+      sinkProducts(*block, launch.getScheduleAttr().getLead());
+    });
     return success();
+  }
   for (AccumulateOp accumulate : collectOps<AccumulateOp>(launch)) {
     advanceProduct(accumulate, launch.getScheduleAttr().getLead());
     sinkAccumulate(accumulate);

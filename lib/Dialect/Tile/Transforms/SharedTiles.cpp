@@ -33,7 +33,9 @@ static int64_t getElementBytes(const SharedTile &tile) {
 }
 
 int64_t SharedTile::getBytes() const {
-  return llvm::divideCeilSigned(type.getNumElements() * getElementBytes(*this),
+  int64_t gaps = padded ? type.getDimSize(transposed) * kRunBytes : 0;
+  return llvm::divideCeilSigned(type.getNumElements() * getElementBytes(*this) +
+                                    gaps,
                                 kLineBytes) *
          kLineBytes;
 }
@@ -45,31 +47,40 @@ static Layout orient(const SharedTile &tile, const Layout &layout) {
   return tile.transposed ? transpose(layout) : layout;
 }
 
-/// The run at `place` plus what register `reg` adds, in an oriented layout. As
+/// The byte at `place` plus what register `reg` adds, in an oriented layout. As
 /// much of that as can be stays a constant, so that few addresses are live.
-static Value viewRun(ThreadBuilder &b, const SharedTile &tile,
-                     const Layout &layout, std::array<Expr, 2> place,
-                     int64_t reg, int64_t length) {
-  constexpr int64_t kPeriod = kLineBytes / kRunBytes;
+static Expr locate(const SharedTile &tile, const Layout &layout,
+                   std::array<Expr, 2> place, int64_t reg) {
   int64_t bytes = getElementBytes(tile);
-  int64_t width = std::gcd(layout.getShape()[1] * bytes, kLineBytes);
-  int64_t panelBytes = layout.getShape()[0] * width;
+  int64_t rowBytes = layout.getShape()[1] * bytes;
   int64_t down = layout.getOffset(0, Unit::Register, reg);
   int64_t across = layout.getOffset(1, Unit::Register, reg) * bytes;
+  if (tile.padded) {
+    int64_t pitch = rowBytes + kRunBytes;
+    return place[0] * pitch + place[1] * bytes + tile.offset +
+           (down * pitch + across);
+  }
 
+  constexpr int64_t kPeriod = kLineBytes / kRunBytes;
+  int64_t width = std::gcd(rowBytes, kLineBytes);
+  int64_t panelBytes = layout.getShape()[0] * width;
   Expr rowStart = (place[0] + down % kPeriod) * width;
   Expr column = place[1] * bytes + across % width;
   Expr twist = rowStart / kLineBytes % std::max<int64_t>(width / kRunBytes, 1);
   Expr inPanel = (column % width) ^ (twist * kRunBytes);
-  Expr offset = column / width * panelBytes + inPanel + rowStart + tile.offset +
-                (across / width * panelBytes + (down - down % kPeriod) * width);
+  return column / width * panelBytes + inPanel + rowStart + tile.offset +
+         (across / width * panelBytes + (down - down % kPeriod) * width);
+}
 
+static Value viewRun(ThreadBuilder &b, const SharedTile &tile,
+                     const Layout &layout, std::array<Expr, 2> place,
+                     int64_t reg, int64_t length) {
   auto getType = [&](int64_t size, Type element) {
     return MemRefType::get(
         size, element, AffineMap(),
         b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
   };
-  Value shift = offset.toIndex();
+  Value shift = locate(tile, layout, place, reg).toIndex();
   Value memory = SharedMemoryOp::create(b, getType(0, b.getI8Type()));
   return memref::ViewOp::create(b, getType(length, tile.type.getElementType()),
                                 memory, shift, ValueRange());

@@ -20,10 +20,11 @@ Layout transpose(const Layout &layout);
 ///
 /// Rows are cut into panels of up to 128 bytes. Within a panel, a row's runs of
 /// 16 bytes are permuted by its number, so that the same run of eight rows
-/// covers 32 banks.
+/// covers 32 banks. A `padded` tile gets the same from a gap after each row.
+/// That costs memory, but a thread reaches all its runs from one address.
 struct SharedTile {
   VectorType type;
-  bool transposed;
+  bool transposed, padded;
   /// In bytes.
   Value offset;
 

@@ -44,13 +44,11 @@ static bool isStreamedWorkspace(LoadOp load) {
          llvm::product_of(load.getBox()) == load.getType().getNumElements();
 }
 
-/// Whether `use` is an operand that its product can take from registers.
-static bool canStayInRegisters(OpOperand &use, const Target &target,
-                               int64_t groups) {
+/// Whether `use` is a left operand that is not transposed.
+static bool isPlainLhs(OpOperand &use) {
   auto product = dyn_cast<vector::ContractionOp>(use.getOwner());
   return product && &use == &product.getLhsMutable() &&
-         product.getIndexingMapsArray()[0].getDimPosition(0) == 0 &&
-         splitsByRows(target, groups, product.getLhsType().getDimSize(0));
+         product.getIndexingMapsArray()[0].getDimPosition(0) == 0;
 }
 
 static int64_t countStreamedStages(LoadOp load, ScheduleAttr schedule,
@@ -62,29 +60,41 @@ static int64_t countStreamedStages(LoadOp load, ScheduleAttr schedule,
          !target.getWarpInstructions().hasAsyncCopies;
 }
 
+/// With no copy engine, a held operand goes straight to registers. Those that
+/// then need no channel at all are the first to be held.
+static SmallVector<LoadOp> chooseDirectLoads(LaunchOp launch) {
+  ScheduleAttr schedule = launch.getScheduleAttr();
+  SmallVector<LoadOp> whole, partial;
+  for (LoadOp load : launch.getBody()->getOps<LoadOp>())
+    if (llvm::any_of(load->getUses(), isPlainLhs))
+      (llvm::all_of(load->getUses(), isPlainLhs) ? whole : partial)
+          .push_back(load);
+  for (LoadOp load : partial)
+    if (std::ssize(whole) < schedule.getInRegisters()) {
+      whole.push_back(cast<LoadOp>(OpBuilder(load).clone(*load)));
+      load->replaceUsesWithIf(whole.back(), isPlainLhs);
+    }
+  whole.truncate(std::min(std::ssize(whole), schedule.getInRegisters()));
+  return whole;
+}
+
 static void stageLoads(LaunchOp launch, const Target &target) {
   ScheduleAttr schedule = launch.getScheduleAttr();
+  SmallVector<LoadOp> direct;
+  if (!target.isAsynchronous)
+    direct = chooseDirectLoads(launch);
   int64_t residents = 0;
   for (LoadOp load : collectOps<LoadOp>(launch)) {
-    if (!feedsProduct(load) && !isStreamedWorkspace(load))
+    if ((!feedsProduct(load) && !isStreamedWorkspace(load)) ||
+        llvm::is_contained(direct, load))
       continue;
     int64_t stages = countStreamedStages(load, schedule, target);
     bool held = false;
     if (!load->getParentOfType<scf::ForOp>()) {
       stages = residents < schedule.getPrefetched() ? 2 : 1;
-      held = residents++ < schedule.getInRegisters();
+      held = residents++ < schedule.getInRegisters() && target.isAsynchronous;
     }
     ImplicitLocOpBuilder b(load.getLoc(), load);
-    // With no copy engine, the way through a channel would only cost memory.
-    if (!target.isAsynchronous && std::exchange(held, false)) {
-      auto isDirect = [&](OpOperand &use) {
-        return canStayInRegisters(use, target, schedule.getGroups());
-      };
-      if (llvm::all_of(load->getUses(), isDirect))
-        continue;
-      if (llvm::any_of(load->getUses(), isDirect))
-        load->replaceUsesWithIf(b.clone(*load), isDirect);
-    }
     Value channel = createChannel(launch, load, stages);
     FetchOp::create(b, channel, load.getBuffer(), load.getIndices(),
                     load.getBox());
@@ -126,8 +136,11 @@ static LogicalResult stageOperands(LaunchOp launch, const Target &target) {
   };
 
   for (auto product : collectOps<vector::ContractionOp>(launch)) {
-    if (!canStayInRegisters(product.getLhsMutable(), target,
-                            schedule.getGroups()))
+    // A load can give the same rows to several groups.
+    bool fitsGroups = product.getLhs().getDefiningOp<LoadOp>() ||
+                      splitsByRows(target, schedule.getGroups(),
+                                   product.getLhsType().getDimSize(0));
+    if (!isPlainLhs(product.getLhsMutable()) || !fitsGroups)
       moveToSlot(product.getLhsMutable());
     moveToSlot(product.getRhsMutable());
   }
