@@ -8,6 +8,12 @@
 // SM90-DAG: cp.async.bulk.tensor.2d
 // SM90-DAG: wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16
 
+// RUN: sed 's/TARGET/sm_80/; s/groups = 2/synchronous = true, groups = 4/' %s \
+// RUN:   | attn-compile - --target=sm_80 --emit=asm | FileCheck %s --check-prefix=SM80
+// SM80-DAG: cp.async.cg.shared.global
+// SM80-DAG: ldmatrix.sync.aligned.m8n8.x4.trans
+// SM80-DAG: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
+
 #plain = {iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [
     affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]}
 !a = memref<?x256xf16, strided<[?, 1], offset: ?>>

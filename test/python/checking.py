@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import pytest
 import torch
 
 import attn_mlir.torch
@@ -12,8 +11,6 @@ import reference
 def check(operands, wanted="qkv", dout="random", dlse=None, deterministic=False, **options):
     """Returns our results. `dout` and `dlse` are tensors, "random" or None."""
     q, _, v = operands
-    if q.is_cuda and q.dtype == torch.float32:
-        pytest.skip("GPUs have no f32 kernels yet")
     name = "varlen_attention" if "cu_seqlens" in options else "attention"
     if isinstance(dout, str):
         dout = torch.randn(*q.shape[:-1], v.shape[-1]).to(q)

@@ -51,9 +51,7 @@ def test_cross_attention_with_every_option():
     case.check(case.run(case.arrays, partial(case.attention, deterministic=True)))
 
 
-def test_float32(device):
-    if device.type == "cuda":
-        pytest.skip("GPUs have no f32 kernels yet")
+def test_float32():
     case = Case(draw(1, 70, dim=16, dtype=F32))
     case.check(case.run(case.arrays))
 

@@ -56,7 +56,7 @@ def test_random_calls(device, seed):
     types = {
         "dim": dim,
         "v_dim": rng.choice([dim, dim, rng.randint(1, 256)]),
-        "dtype": rng.choice([BF16, F16, F32 if device.type == "cpu" else BF16]),
+        "dtype": rng.choice([BF16, F16, F32]),
     }
     group = rng.choice([1, 2, 3, 4, 8])
     packing = rng.choice([None, "ids", "separate ids", "offsets"])

@@ -212,7 +212,7 @@ def test_an_unknown_mask_function_is_refused():
 
 def test_a_pretrained_model_on_real_text(device):
     if device.type != "cpu":
-        pytest.skip("compares in f32, which GPUs do not have yet")
+        pytest.skip("its tensors stay on the CPU")
     name = "HuggingFaceTB/SmolLM2-135M"
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)

@@ -90,7 +90,7 @@ tile.program @kept(%c: !out) attributes {target = "sm_90a"} {
 
 // CHECK-LABEL: tile.program @copy
 // CHECK:         scf.if %{{.*}} -> (vector<8xf16>)
-// CHECK-NEXT:      vector.load {{.*}} {alignment = 16 : i64} {{.*}} vector<8xf16>
+// CHECK:           vector.load {{.*}} {alignment = 16 : i64} {{.*}} vector<8xf16>
 // CHECK-NOT:     vector.load
 // CHECK-COUNT-8: memref.store
 // CHECK-NOT:     memref.store

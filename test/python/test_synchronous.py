@@ -1,0 +1,48 @@
+"""NVIDIA's synchronous kernels: each default schedule of sm_80, and f32 on Hopper."""
+
+import pytest
+
+import forced_target
+from reference import BF16, F16, F32, draw, ids_of
+
+DOCUMENTS = ids_of("cpu", [(0, 1), (1, 70), (-1, 9), (2, 20), (1, 50)])
+PACKED = {"segment_ids": DOCUMENTS, "causal": True}
+
+
+@pytest.fixture(scope="module")
+def check(device, tmp_path_factory):
+    with forced_target.checker(device, tmp_path_factory.mktemp("ir")) as checker:
+        yield checker
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize(("dim", "dtype"), [(64, F16), (128, BF16), (256, BF16)])
+def test_packed_grouped_heads(check, dim, dtype, deterministic):
+    operands = draw("cpu", 1, 150, kv_heads=1, dim=dim, dtype=dtype)
+    check("sm_80", operands, deterministic=deterministic, **PACKED)
+
+
+@pytest.mark.parametrize(("dim", "v_dim"), [(31, 5), (80, 96), (24, 192)])
+def test_uneven_head_sizes(check, dim, v_dim):
+    operands = draw("cpu", 1, 70, 140, heads=1, dim=dim, v_dim=v_dim)
+    check("sm_80", operands, window=(40, 3), corner="bottom_right")
+
+
+@pytest.mark.parametrize("wanted", ["k", "qv"])
+def test_some_gradients(check, wanted):
+    check("sm_80", draw("cpu", 1, 70, heads=1, dim=128), wanted)
+
+
+@pytest.mark.parametrize(
+    ("target", "dim", "deterministic"),
+    [
+        ("sm_80", 7, False),
+        ("sm_90a", 64, True),
+        ("sm_90a", 128, False),
+        ("sm_80", 256, False),
+        ("sm_90a", 250, True),
+    ],
+)
+def test_float32(check, target, dim, deterministic):
+    operands = draw("cpu", 1, 70, heads=1, dim=dim, dtype=F32)
+    check(target, operands, deterministic=deterministic, causal=True)
