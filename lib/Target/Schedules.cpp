@@ -62,13 +62,13 @@ static constexpr Row kRows[] = {
    "prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 128,
    "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
-   "guess = true, in_registers = 1, store_panels = 2"},
+   "guess = true, prefetched = 1, store_panels = 2"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 80, groups = 2, rotate = 1, turns = true"},
 
   {"sm_90a", "backward", 64,
    "rows = 128, columns = 128, depth_multiple = 64, groups = 2, "
-   "reverse = true, prefetched = 2, store_panels = 1"},
+   "reverse = true, turns = true, prefetched = 2, store_panels = 1"},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
    "reverse = true, turns = true, prefetched = 1, store_panels = 2"},

@@ -33,7 +33,7 @@ def add_workload_options(parser: argparse.ArgumentParser) -> None:
         "--workloads",
         type=names,
         metavar="NAME,...",
-        help="names, patterns such as 'causal-*', or the families dense, packed, window and small"
+        help="names, patterns such as 'causal-*', or a family: dense, packed, window, cpu, small"
         " (default: the first three on a GPU, else small)",
     )
     parser.add_argument("--seed", type=int, default=0, help="draws other document lengths")

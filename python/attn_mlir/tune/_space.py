@@ -22,6 +22,9 @@ _GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
     ("prefetched", "in_registers"): [(1, 0), (0, 1)],
     ("rotate",): [(0,), (1,), (2,)],
     ("store_panels",): [(0,), (1,), (2,)],
+    ("lead",): [(0,), (1,), (2,)],
+    ("loader_registers",): [(24,), (40,)],
+    ("guess",): [(value,) for value in _SWITCH],
     ("turns",): [(value,) for value in _SWITCH],
     ("reverse",): [(value,) for value in _SWITCH],
 }
