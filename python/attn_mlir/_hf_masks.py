@@ -5,12 +5,18 @@ other is refused.
 """
 
 import dataclasses
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 from transformers import masking_utils
+
+_NOT_A_TENSOR = (
+    "the model computes with its attention mask itself, which attn_mlir does not support;"
+    " use attn_implementation='eager'"
+)
 
 
 @dataclasses.dataclass(eq=False)
@@ -26,6 +32,8 @@ class Mask:
     """[batch, kv_length]: false for the keys that are padding."""
     documents: Tensor | None = None
     """[batch, Sq]: the ids that Transformers found for a packed batch."""
+    positions: Tensor | None = None
+    """The model's `position_ids`, for layers that do not pass them on."""
     arguments: dict[str, Any] | None = None
     """The masks as `attention` takes them; the first layer works them out for the rest."""
 
@@ -34,6 +42,14 @@ class Mask:
 
     def contiguous(self) -> "Mask":
         return self
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{_NOT_A_TENSOR} (it asked for {name})")
+
+    def _refuse(self, _: object) -> NoReturn:
+        raise TypeError(_NOT_A_TENSOR)
+
+    __add__ = __radd__ = __getitem__ = _refuse
 
     @property
     def has_diagonal(self) -> bool:
@@ -101,6 +117,9 @@ def describe_mask(
     if isinstance(attention_mask, Mask):
         return attention_mask
     mask = Mask()
+    if not torch.compiler.is_compiling():
+        # Our caller has them, but beside a cache or a padding mask it tells nothing of them.
+        mask.positions = sys._getframe(1).f_locals.get("position_ids")
     _absorb(mask, mask_function)
     if mask.has_diagonal:
         # Only a static cache gives a tensor here, and reading it waits for the device.

@@ -70,7 +70,7 @@ def _documents(mask: Mask, batch: int, length: int, options: dict[str, Any]) -> 
     for ids in (options.get("seq_idx"), mask.documents):
         if ids is not None:
             return ids.expand(batch, length)
-    positions = options.get("position_ids")
+    positions = options.get("position_ids", mask.positions)
     if isinstance(positions, Tensor) and positions.shape[1:] == (length,) and length > 1:
         return _ids_from_positions(positions.expand(batch, length), mask.is_real)
     return None

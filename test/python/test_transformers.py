@@ -97,6 +97,19 @@ def test_packed_documents(config, packing):
     )
 
 
+@pytest.mark.parametrize("packing", ["positions", "beside a mask of ones"])
+def test_layers_that_do_not_pass_positions_on(packing):
+    ours, eager = make_pair(partial(transformers.PersimmonConfig, **SIZES))
+    assert_close(ours(**PACKINGS[packing]()).logits, each_alone(eager, DOCUMENTS))
+
+
+@pytest.mark.parametrize("config", [transformers.BloomConfig, transformers.MptConfig])
+def test_a_model_with_attention_of_its_own_is_refused(config):
+    model = AutoModelForCausalLM.from_config(config(**SIZES), attn_implementation="attn_mlir")
+    with pytest.raises((TypeError, AttributeError), match="computes with its attention mask"):
+        model(draw_tokens(1, 6))
+
+
 @decoders
 def test_padding(config):
     ours, eager = make_pair(config)
