@@ -1,5 +1,6 @@
 add_subdirectory(AttnToLinalg)
 add_subdirectory(AttnToTile)
+add_subdirectory(LinalgToAttn)
 add_subdirectory(TileToSimulator)
 add_subdirectory(TileToMosaic)
 add_subdirectory(TileToNVGPU)

@@ -5,6 +5,7 @@
 #include "Backends.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
+#include "attn/Conversion/LinalgToAttn/Passes.h"
 #include "attn/Conversion/TileToMosaic/Passes.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Conversion/TileToRuntime/Passes.h"
@@ -110,6 +111,7 @@ void mlir::attn::registerPasses() {
   registerAttnPasses();
   registerAttnToLinalgPasses();
   registerAttnToTilePasses();
+  registerLinalgToAttnPasses();
   tile::registerTileToMosaicPasses();
   tpu::registerTPUPasses();
   tile::registerTileToRuntimePasses();

@@ -1,0 +1,6 @@
+attn_compiler_sources(
+  Masks.cpp
+  Pattern.cpp
+  RaiseLinalgToAttn.cpp
+  Tracer.cpp
+)

@@ -1,0 +1,54 @@
+//===- Masks.h - Recognizes masks in linalg ---------------------*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_LINALGTOATTN_MASKS_H
+#define ATTN_LIB_CONVERSION_LINALGTOATTN_MASKS_H
+
+#include "Tracer.h"
+
+namespace mlir::attn::raising {
+
+/// What is known of the pairs that are visible.
+struct Masks {
+  /// The queries' index, once a mask has singled it out.
+  std::optional<Index> query;
+  /// Of a window from the top left corner.
+  std::optional<int64_t> left, right;
+  Element queryIds, keyIds;
+};
+
+/// Adds conditions to `masks`. Each method fails if they cannot state it.
+class MaskMatcher {
+public:
+  MaskMatcher(Tracer &tracer, Index key, Masks &masks)
+      : tracer(tracer), key(key), masks(masks) {}
+
+  /// A pair is visible only if `condition` is `wanted`.
+  bool addCondition(Element condition, bool wanted);
+
+  /// `term`, which is added to the scores, is 0 or -inf.
+  bool addTerm(Element term);
+
+  bool isMinusInfinity(const Element &element);
+
+private:
+  /// `query * i + key * j + constant`.
+  struct Linear {
+    int64_t query = 0, key = 0, constant = 0;
+  };
+
+  std::optional<Linear> matchLinear(Element element);
+  bool addComparison(const Element &comparison, bool wanted);
+  bool addEquality(const Element &comparison);
+  /// `isVisible` judges an element of a constant, if it can.
+  bool addConstant(const Element &table,
+                   function_ref<std::optional<bool>(Attribute)> isVisible);
+  bool setQuery(Index index);
+
+  Tracer &tracer;
+  Index key;
+  Masks &masks;
+};
+
+} // namespace mlir::attn::raising
+
+#endif // ATTN_LIB_CONVERSION_LINALGTOATTN_MASKS_H
