@@ -25,4 +25,9 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -fno-exceptions
 add_subdirectory(include/attn)
 add_subdirectory(lib)
 add_subdirectory(tools)
-add_subdirectory(test)
+include(Install)
+
+option(ATTN_INCLUDE_TESTS "Build the tests" ON)
+if(ATTN_INCLUDE_TESTS)
+  add_subdirectory(test)
+endif()

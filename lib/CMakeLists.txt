@@ -14,3 +14,8 @@ add_subdirectory(Runtime)
 add_subdirectory(Support)
 add_subdirectory(Target)
 add_subdirectory(Tools)
+
+# The C++ library, for programs that share one MLIR with it.
+add_library(AttnMLIR SHARED)
+target_link_libraries(AttnMLIR PRIVATE AttnCompiler PUBLIC MLIR LLVM)
+target_compile_features(AttnMLIR INTERFACE cxx_std_20)

@@ -8,7 +8,7 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 find_program(ATTN_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 add_custom_target(check-attn
   COMMAND ${ATTN_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS attn-compile attn-opt attn-run USES_TERMINAL)
+  DEPENDS attn attn-compile attn-opt attn-run AttnPlugin USES_TERMINAL)
 
 add_subdirectory(CAPI)
 add_subdirectory(Runtime)

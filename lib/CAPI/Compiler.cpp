@@ -3,17 +3,29 @@
 #include "attn-c/Compiler.h"
 
 #include "attn/Compiler/Compiler.h"
+#include "attn/Compiler/Source.h"
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 #include "attn/Pipelines/Registration.h"
 #include "attn/Runtime/Error.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Memory.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::attn;
 using runtime::fail;
+
+/// LLVM ends the process if an allocation fails, so this is asked beforehand.
+/// A compilation takes less than half of it.
+static bool hasMemoryToCompile(size_t sourceBytes) {
+  using llvm::sys::Memory;
+  std::error_code error;
+  llvm::sys::OwningMemoryBlock room(Memory::allocateMappedMemory(
+      (size_t{256} << 20) + 16 * std::min(sourceBytes, kMaxSourceBytes),
+      nullptr, Memory::MF_READ | Memory::MF_WRITE, error));
+  return !error;
+}
 
 /// Parses `source`, checks it against the target, and hands it to `action`.
 /// On failure, the diagnostics become the last error.
@@ -25,6 +37,11 @@ withLegalModule(const char *source, size_t size, const char *targetName,
   const Target *target = lookupTarget(targetName);
   if (!target)
     return fail(ATTN_UNSUPPORTED, describeUnknownTarget(targetName));
+  if (!hasMemoryToCompile(size))
+    return fail(ATTN_DEVICE_ERROR, "too little memory is left to compile");
+  auto text = prepareSource({source, size}, "<source>");
+  if (!text)
+    return fail(ATTN_INVALID_ARGUMENT, toString(text.takeError()));
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -32,9 +49,7 @@ withLegalModule(const char *source, size_t size, const char *targetName,
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy({source, size}, "<source>"),
-      SMLoc());
+  sources.AddNewSourceBuffer(std::move(*text), SMLoc());
   std::string diagnostics;
   llvm::raw_string_ostream stream(diagnostics);
   SourceMgrDiagnosticHandler handler(sources, &context, stream);

@@ -1,5 +1,6 @@
 attn_compiler_sources(
   Compiler.cpp
   LaunchPlan.cpp
+  Source.cpp
   TPUPlan.cpp
 )

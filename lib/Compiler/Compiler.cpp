@@ -4,6 +4,7 @@
 
 #include "LaunchPlan.h"
 #include "TPUPlan.h"
+#include "attn/Pipelines/Dumps.h"
 #include "attn/Pipelines/Pipelines.h"
 #include "attn/Target/Emission.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -138,7 +139,7 @@ mlir::attn::compile(ModuleOp module, const Target &target, OutputKind kind) {
     buildPipeline(pm, target);
     // Fails only if a tool has not registered the options.
     (void)applyPassManagerCLOptions(pm);
-    return pm.run(module);
+    return failure(failed(applyDumpOption(pm)) || failed(pm.run(module)));
   };
   if (failed(run(buildAlgorithmPipeline)))
     return failure();

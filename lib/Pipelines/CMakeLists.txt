@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  Dumps.cpp
   GPU.cpp
   Host.cpp
   NVGPU.cpp

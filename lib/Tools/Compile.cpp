@@ -50,8 +50,8 @@ static LogicalResult compileFile(const Options &options) {
 
 int mlir::attn::compileMain(int argc, char **argv) {
   Options options;
-  cl::SetVersionPrinter(printVersion);
   cl::HideUnrelatedOptions(options.category);
+  setUpTool();
   cl::ParseCommandLineOptions(argc, argv,
                               "Compiles the attention ops of an MLIR file\n");
   return failed(compileFile(options)) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -3,6 +3,7 @@
 #include "Execution.h"
 
 #include "Jit.h"
+#include "attn/Pipelines/Dumps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -200,7 +201,7 @@ lowerToLLVM(ModuleOp module,
       createGenerateRuntimeVerificationPass());
   lowerAttention(toBuffers);
   addBufferization(toBuffers);
-  if (failed(toBuffers.run(module)))
+  if (failed(applyDumpOption(toBuffers)) || failed(toBuffers.run(module)))
     return failure();
   expandCopies(module);
   PassManager toLLVM(module.getContext());

@@ -11,14 +11,19 @@
 
 namespace mlir::attn {
 
-void printVersion(raw_ostream &stream);
+/// Adds the options that all tools share, and turns what would abort the
+/// process, such as a lack of memory, into an error.
+void setUpTool();
 
 /// Prints an error that has no place in the IR.
 LogicalResult reportError(const Twine &message);
 LogicalResult reportError(llvm::Error error);
 
-/// Reads IR from a file, or from "-", without its byte-order mark. Reports a
-/// failure and gives null.
+/// Reads a file, a pipe or "-", but no more than `limit` bytes of it.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path,
+                                                             size_t limit);
+
+/// Reads IR, as `prepareSource` leaves it. Reports a failure and gives null.
 std::unique_ptr<llvm::MemoryBuffer> readSource(StringRef path);
 
 /// Writes a file, or "-". A failure leaves an existing file as it was.

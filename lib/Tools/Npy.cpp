@@ -14,7 +14,6 @@ using llvm::formatv;
 namespace endian = llvm::support::endian;
 
 static constexpr StringLiteral kMagic = "\x93NUMPY";
-static constexpr size_t kMaxRank = 64;
 
 namespace {
 struct Header {
@@ -61,7 +60,8 @@ bool HeaderParser::parseShape(SmallVector<int64_t> &shape) {
     return false;
   while (!accept(")")) {
     int64_t size = 0;
-    if (text.consumeInteger(10, size) || size < 0 || shape.size() == kMaxRank)
+    if (text.consumeInteger(10, size) || size < 0 ||
+        shape.size() == kMaxNpyRank)
       return false;
     shape.push_back(size);
     accept("L"); // Python 2's long integers.

@@ -7,6 +7,9 @@
 
 namespace mlir::attn {
 
+/// NumPy's own limit.
+constexpr size_t kMaxNpyRank = 64;
+
 /// Reads a `.npy` file of any version, byte order and axis order, and converts
 /// its elements to `element`.
 llvm::Expected<Array> readNpy(StringRef bytes, Type element);

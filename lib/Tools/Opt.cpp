@@ -1,10 +1,10 @@
 //===- Opt.cpp - attn-opt -------------------------------------------------===//
 
 #include "Files.h"
+#include "attn/Pipelines/Dumps.h"
 #include "attn/Pipelines/Registration.h"
 #include "attn/Tools/Tools.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -12,6 +12,10 @@ using namespace mlir::attn;
 static LogicalResult optimize(StringRef input, StringRef output,
                               DialectRegistry &registry) {
   auto config = MlirOptMainConfig::createFromCLOptions();
+  config.setPassPipelineSetupFn([given = config](PassManager &pm) {
+    return failure(failed(given.setupPassPipeline(pm)) ||
+                   failed(applyDumpOption(pm)));
+  });
   bool needsInput = !config.shouldShowDialects() && !config.shouldListPasses();
   std::unique_ptr<llvm::MemoryBuffer> source =
       needsInput ? readSource(input) : llvm::MemoryBuffer::getMemBuffer("");
@@ -31,7 +35,7 @@ int mlir::attn::optMain(int argc, char **argv) {
   DialectRegistry registry;
   registerDialects(registry);
   registerPasses();
-  llvm::cl::SetVersionPrinter(printVersion);
+  setUpTool();
   auto [input, output] =
       registerAndParseCLIOptions(argc, argv, "Runs passes on MLIR\n", registry);
   return asMainReturnCode(optimize(input, output, registry));

@@ -24,6 +24,7 @@ namespace cl = llvm::cl;
 
 /// Results of at most so many elements are printed whole.
 static constexpr int64_t kPrintLimit = 32;
+static constexpr size_t kMaxArrayBytes = size_t{2} << 30;
 
 namespace {
 struct Options {
@@ -74,12 +75,18 @@ using Bindings = llvm::StringMap<StringRef>;
 
 static LogicalResult checkSignature(func::FuncOp function) {
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
-                                            function.getResultTypes()))
+                                            function.getResultTypes())) {
     if ((isa<ShapedType>(type) && !isa<RankedTensorType>(type)) ||
         !Array::isElementType(getElementTypeOrSelf(type)))
       return function.emitError()
              << "cannot pass " << type << "; attn-run passes ranked tensors "
              << "and scalars, of 1, 8, 16, 32 or 64 bits";
+    if (auto tensor = dyn_cast<ShapedType>(type);
+        tensor && tensor.getShape().size() > kMaxNpyRank)
+      return function.emitError()
+             << "cannot pass a tensor of rank " << tensor.getRank()
+             << "; the limit is " << kMaxNpyRank;
+  }
   return success();
 }
 
@@ -161,9 +168,9 @@ parseBindings(const cl::list<std::string> &option, ArrayRef<Subject> subjects,
 }
 
 static llvm::Expected<Array> readArgument(StringRef path, Type type) {
-  auto file = llvm::MemoryBuffer::getFile(path);
+  auto file = readFile(path, kMaxArrayBytes);
   if (!file)
-    return llvm::errorCodeToError(file.getError());
+    return file.takeError();
   llvm::Expected<Array> array =
       readNpy((*file)->getBuffer(), getElementTypeOrSelf(type));
   auto tensor = dyn_cast<RankedTensorType>(type);
@@ -332,8 +339,8 @@ static LogicalResult runFile(const Options &options) {
 
 int mlir::attn::runMain(int argc, char **argv) {
   Options options;
-  cl::SetVersionPrinter(printVersion);
   cl::HideUnrelatedOptions(options.category);
+  setUpTool();
   cl::ParseCommandLineOptions(argc, argv,
                               "Runs the functions of an MLIR file\n");
   for (const std::string &input : options.moreInputs)

@@ -1,7 +1,10 @@
 """Streams, graphs, and sizes that only a GPU has the time for."""
 
+import mmap
 import random
+import shutil
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,6 +12,7 @@ import torch
 import reference
 from attn_mlir.torch import attention
 from checking import check
+from commands import run_python
 from reference import BF16, differentiate, draw, ids_of
 
 pytestmark = pytest.mark.gpu
@@ -137,3 +141,64 @@ def test_more_than_two_to_the_31_elements():
         assert_document_is_right(results, operands, dout, ids, token)
     del results, operands, dout
     torch.cuda.empty_cache()
+
+
+def test_ten_thousand_launches_of_random_shapes():
+    """Neither hangs nor grows. Each row's weights sum to one, so values of one give one."""
+    rng, longest = random.Random(0), 1500
+    q, k = torch.randn(2, 3, longest, 12, 128, device="cuda", dtype=BF16)
+    ones = torch.ones_like(k)
+    documents = [draw_ids(longest, limit, limit) for limit in (3, 40, 300, 5000)]
+    worst = torch.zeros((), device="cuda")
+
+    def launch_twice():
+        batch, kv_heads = rng.randint(1, 3), rng.randint(1, 3)
+        length = rng.randint(1, rng.choice([20, 300, longest]))
+        operands = [
+            tensor[:batch, :length, :heads]
+            for tensor, heads in ((q, 4 * kv_heads), (k, kv_heads), (ones, kv_heads))
+        ]
+        ids = rng.choice(documents)[:, -length:].expand(batch, -1)
+        results = step(operands, operands[0], ids, deterministic=rng.random() < 0.25)
+        torch.maximum(worst, (results["out"] - 1).abs().max() + 0 * results["dk"].max(), out=worst)
+
+    def measure_memory():
+        torch.cuda.synchronize()
+        resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return resident_pages * mmap.PAGESIZE, torch.cuda.memory_allocated()
+
+    for _ in range(200):
+        launch_twice()
+    host, device = measure_memory()
+    for _ in range(5000):
+        launch_twice()
+    host_after, device_after = measure_memory()
+    assert worst.item() < 0.02
+    assert device_after == device
+    assert host_after - host < 16 << 20
+
+
+SANITIZED = """
+import torch
+from attn_mlir.torch import attention
+
+q, k, v = (torch.randn(1, 333, n, {dim}).bfloat16().cuda().requires_grad_() for n in (2, 1, 1))
+ids = torch.tensor([[0] * 190 + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
+for deterministic in (False, True):
+    out = attention(q, k, v, segment_ids=ids, causal=True, deterministic=deterministic)
+    out.backward(out.detach())
+torch.cuda.synchronize()
+"""
+
+
+@pytest.mark.parametrize("dim", [64, 128, 256])
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(tool, dim):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer")
+    sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
+    # Without its cache, PyTorch gives each tensor an allocation of its own.
+    environment = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    result = run_python(SANITIZED.format(dim=dim), under=sanitizer, environment=environment)
+    assert result.returncode == 0, result.stdout[:6000] + result.stderr
+    assert "0 errors" in result.stdout

@@ -1,8 +1,6 @@
 """The command-line tools on files as people save them, through the wheel's launchers."""
 
 import os
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -12,22 +10,17 @@ import pytest
 import torch
 
 import attn_mlir
+import attn_mlir.numpy
 import reference
+from attn_mlir import _capi
+from commands import EXAMPLE, run
 
-EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "packed_causal.mlir"
 VALUES = np.arange(24).reshape(2, 3, 4)
 
 
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(tool, *arguments):
-    launcher = f"import sys; from attn_mlir._tools import attn_{tool} as main; sys.exit(main())"
-    environment = {**os.environ, "PYTHONPATH": str(Path(attn_mlir.__file__).parents[1])}
-    command = [sys.executable, "-c", launcher, *map(str, arguments)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
 def echo(element):
@@ -107,6 +100,12 @@ def test_windows_text_gives_the_same_ir(encoding):
     assert result.stdout == run("opt", EXAMPLE).stdout
 
 
+def test_the_c_api_takes_a_byte_order_mark():
+    source = (EXAMPLE.parent / "c_program" / "attention.mlir").read_text()
+    saved = "\ufeff// Größe\n" + source.replace("\n", "\r\n")
+    assert _capi.compile_source(saved, "cpu") == _capi.compile_source(source, "cpu")
+
+
 def test_example_matches_pytorch(device):
     q, k, v = reference.draw("cpu", 1, 150, heads=4, kv_heads=2, dim=128)
     dout = torch.randn_like(q)
@@ -130,3 +129,37 @@ def test_compile_writes_a_kernel_file():
     assert result.returncode == 0, result.stderr
     assert os.listdir() == ["a b.kernel"]
     assert b"attn_bwd" in Path("a b.kernel").read_bytes()
+
+
+def test_odd_names_stay_text():
+    """Each of these would show in a shell, in assembly or in the folder."""
+    name = r"x\22; touch made #\0A.entry injected() {}\0A../../$(touch made)"
+    source = (EXAMPLE.parent / "c_program" / "attention.mlir").read_text()
+    source = source.replace("1xf32>\n\n", "64xf16>\n\n").replace("@attention", f'@"{name}"')
+    folder = Path('100% "sure"; `touch made`\n\'')
+    folder.mkdir()
+    path = folder / "-$(touch made)%%.mlir"
+    path.write_text(source)
+    output = folder / ("%" * 255)
+    for arguments in (["--emit=asm"], ["--target=sm_90a", "--emit=object"]):
+        result = run("compile", path, *arguments, "-o", output)
+        assert result.returncode == 0, result.stderr
+        assert b"injected" not in output.read_bytes()
+        assert b"touch" not in output.read_bytes()
+    result = run("run", path, "--target=cpu", "--check")
+    assert result.returncode == 0, result.stderr
+    assert set(Path().rglob("*")) == {folder, path, output}
+
+
+def test_python_dumps_ir_even_of_a_kernel_it_has():
+    q = np.ones((1, 3, 1, 8), np.float32)
+    attn_mlir.numpy.attention(q, q, q)
+    with attn_mlir.dump_ir("dumps"):
+        attn_mlir.numpy.attention(q, q, q)
+    dumps = sorted(Path("dumps").iterdir())
+    assert [int(path.name[:3]) for path in dumps] == list(range(len(dumps)))
+    assert "attn.fwd" in dumps[0].read_text()
+    assert "llvm.func" in dumps[-1].read_text()
+
+    attn_mlir.numpy.attention(q, q, q, causal=True)
+    assert sorted(Path("dumps").iterdir()) == dumps

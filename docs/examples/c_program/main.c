@@ -1,15 +1,12 @@
-// Runs a kernel file in a program that links no LLVM.
+// Runs a kernel file with the runtime alone, which has no LLVM in it.
 //
-// RUN: attn-capi-library %t.kernel > /dev/null
-// RUN: attn-capi-runtime-only < %t.kernel | FileCheck %s
-// RUN: head -c 100 %t.kernel > %t.short
-// RUN: not attn-capi-runtime-only < %t.short 2>&1 | grep 'file is truncated'
+//   attn-compile attention.mlir | run-kernel
 
 #include "attn-c/Runtime.h"
 
 #include <stdio.h>
 
-static AttnArgument rows(float *data, int64_t count) {
+static AttnArgument tokens(float *data, int64_t count) {
   AttnArgument argument = {
       (int64_t)data, ATTN_F32, 4, {1, count, 1, 1}, {count, 1, 1, 1}};
   return argument;
@@ -23,13 +20,12 @@ int main(void) {
 
   // The scores are 0 and log 3, so the weights are 1/4 and 3/4.
   float q[] = {1.0986123F}, k[] = {0, 1}, v[] = {4, 8}, out = 0, lse = 0;
-  AttnArgument arguments[] = {rows(q, 1),
-                              rows(k, 2),
-                              rows(v, 2),
-                              rows(&out, 1),
+  AttnArgument arguments[] = {tokens(q, 1),
+                              tokens(k, 2),
+                              tokens(v, 2),
+                              tokens(&out, 1),
                               {(int64_t)&lse, ATTN_F32, 3, {1, 1, 1}, {0}}};
   attnExitOnError(attnKernelRunAndWait(kernel, 0, arguments, 5, NULL));
-  // CHECK: attn_fwd on cpu: out 7.0000, lse 1.3863
   printf("%s on %s: out %.4f, lse %.4f\n", attnKernelGetProgramName(kernel, 0),
          attnKernelGetTarget(kernel), out, lse);
   attnKernelDestroy(kernel);
