@@ -28,6 +28,13 @@ _GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
     ("turns",): [(value,) for value in _SWITCH],
     ("reverse",): [(value,) for value in _SWITCH],
 }
+_SYNCHRONOUS_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+    ("rows", "groups"): [(32, 2), (64, 4), (64, 8), (128, 4), (128, 8), (256, 8)],
+    ("columns",): [(n,) for n in (16, 32, 48, 64, 96, 128)],
+    ("stages",): [(1,), (2,)],
+    ("in_registers",): [(0,), (1,), (2,)],
+    ("lead",): [(0,), (2,)],
+}
 _TILE_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
     ("rows",): [(n,) for n in (16, 32, 64, 96, 128, 256)],
     ("columns",): [(n,) for n in (32, 64, 96, 128, 256)],
@@ -53,7 +60,9 @@ def defaults(variant: _ir.Variant, target: str) -> Schedules:
 def neighbors(schedules: Schedules, target: str) -> Iterator[tuple[str, Schedules]]:
     """All that are one step away, each with a description of its step."""
     for kernel, fields in schedules.items():
-        steps = _TILE_STEPS if target == "cpu" or kernel == "prepare" else _GPU_STEPS
+        steps = _SYNCHRONOUS_STEPS if fields.get("synchronous") == "true" else _GPU_STEPS
+        if target == "cpu" or kernel == "prepare":
+            steps = _TILE_STEPS
         for names, choices in steps.items():
             for values in choices:
                 change = dict(zip(names, map(str, values), strict=True))
