@@ -19,6 +19,9 @@ def run_python(code, *arguments, under=(), environment=None, **options):
     )
 
 
+def launcher(tool):
+    return f"import sys; from attn_mlir._tools import attn_{tool} as main; sys.exit(main())"
+
+
 def run(tool, *arguments, **options):
-    launcher = f"import sys; from attn_mlir._tools import attn_{tool} as main; sys.exit(main())"
-    return run_python(launcher, *arguments, **options)
+    return run_python(launcher(tool), *arguments, **options)

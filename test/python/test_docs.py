@@ -2,19 +2,19 @@
 
 A block of MLIR that starts with `// $ COMMAND` is an excerpt of that command's output, in which
 values may be renamed and `...` stands for anything. A page's blocks of Python run in order, in one
-process. A block is left out if the line above it is `<!-- not run: REASON -->`.
+process, and so do the lines of its shell blocks that call one of the tools.
+A block is left out if the line above it is `<!-- not run: REASON -->`.
 """
 
-import os
 import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from commands import ROOT, launcher, run, run_python
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w+)\n((?s:.*?))^```$", re.MULTILINE)
 
@@ -22,13 +22,6 @@ BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w+)\n((?s:.*?))^```$", re.MU
 def blocks(page, language):
     found = BLOCK.findall(page.read_text())
     return [text for skipped, kind, text in found if kind == language and not skipped]
-
-
-def run(*command, cwd=ROOT):
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "python")}
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 def normalize(line):
@@ -47,14 +40,56 @@ EXCERPTS = [
 def test_excerpts_are_real_output(excerpt):
     command, *expected = excerpt.removeprefix("// $ ").splitlines()
     tool, *arguments = shlex.split(command)
-    main = tool.replace("-", "_")
-    launcher = f"import sys; from attn_mlir._tools import {main}; sys.exit({main}())"
-    output = map(normalize, run(sys.executable, "-c", launcher, *arguments).splitlines())
+    result = run(tool.removeprefix("attn-"), *arguments, cwd=ROOT)
+    assert result.returncode == 0, result.stderr
+    output = map(normalize, result.stdout.splitlines())
     for line in expected:
         pattern = re.compile(".*".join(map(re.escape, normalize(line).split("..."))))
         assert any(map(pattern.fullmatch, output)), f"the output lacks, in its place: {line}"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md"], ids=lambda page: page.stem)
+def tool_lines(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [line for line in lines if line.startswith("attn-")]
+
+
+def for_pages(has_snippets):
+    return pytest.mark.parametrize("page", list(filter(has_snippets, PAGES)), ids=lambda p: p.stem)
+
+
+@for_pages(lambda page: blocks(page, "python"))
 def test_python_runs(page, tmp_path):
-    run(sys.executable, "-c", "\n".join(blocks(page, "python")), cwd=tmp_path)
+    result = run_python("\n".join(blocks(page, "python")), cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+
+
+@for_pages(tool_lines)
+def test_commands_run(page, tmp_path):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    python = f"PYTHONPATH={shlex.quote(str(ROOT / 'python'))} {shlex.quote(sys.executable)}"
+    functions = [
+        f'attn-{tool}() {{ {python} -c {shlex.quote(launcher(tool))} "$@"; }}'
+        for tool in ("opt", "compile", "run")
+    ]
+    script = "\n".join(["set -e -o pipefail", *functions, *tool_lines(page)])
+    result = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@for_pages(bool)
+def test_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text())
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert not [page for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
