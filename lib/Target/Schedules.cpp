@@ -30,28 +30,39 @@ static constexpr Row kRows[] = {
   {"cpu", "prepare", 256, "rows = 64, columns = 64"},
 
   // Every sm_80 row fits the 99 KiB of shared memory that consumer cards have.
+  // Most also let two blocks share a processor, to hide each other's barriers.
   {"sm_80", "forward", 64,
-   "rows = 128, columns = 64, synchronous = true, groups = 4, stages = 2, "
-   "guess = true"},
+   "rows = 64, columns = 64, synchronous = true, groups = 4, "
+   "in_registers = 1", /*onlyRagged=*/true},
+  {"sm_80", "forward", 64,
+   "rows = 128, columns = 64, synchronous = true, groups = 4, guess = true, "
+   "in_registers = 1"},
   {"sm_80", "forward", 128,
-   "rows = 128, columns = 64, synchronous = true, groups = 4, stages = 1"},
+   "rows = 128, columns = 32, synchronous = true, groups = 4, guess = true",
+   /*onlyRagged=*/true},
+  {"sm_80", "forward", 128,
+   "rows = 128, columns = 48, synchronous = true, groups = 4, stages = 1, "
+   "guess = true"},
   {"sm_80", "forward", 256,
-   "rows = 64, columns = 48, synchronous = true, groups = 4, stages = 1"},
+   "rows = 64, columns = 64, synchronous = true, groups = 4, stages = 1"},
 
   {"sm_80", "backward", 64,
-   "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
-   "groups = 8, exchange_stages = 1"},
+   "rows = 128, columns = 32, synchronous = true, groups = 4, "
+   "exchange_stages = 1"},
   {"sm_80", "backward", 128,
-   "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
-   "groups = 8, stages = 1, exchange_stages = 1, in_registers = 1"},
+   "rows = 64, columns = 32, synchronous = true, groups = 4, "
+   "exchange_stages = 1", /*onlyRagged=*/true},
+  {"sm_80", "backward", 128,
+   "rows = 128, columns = 48, depth_multiple = 64, synchronous = true, "
+   "groups = 8, exchange_stages = 1, in_registers = 1"},
   {"sm_80", "backward", 256,
    "rows = 64, columns = 32, depth_multiple = 64, synchronous = true, "
    "groups = 8, stages = 1, exchange_stages = 1, in_registers = 1"},
 
   {"sm_80", "backward_q", 128,
-   "rows = 64, columns = 64, synchronous = true, groups = 4, stages = 1"},
+   "rows = 64, columns = 64, synchronous = true, groups = 4, in_registers = 2"},
   {"sm_80", "backward_q", 256,
-   "rows = 64, columns = 32, synchronous = true, groups = 4, stages = 1"},
+   "rows = 64, columns = 16, synchronous = true, groups = 4"},
 
   {"sm_80", "prepare", 256,
    "rows = 32, columns = 64, depth_multiple = 64, synchronous = true, "

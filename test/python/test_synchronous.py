@@ -22,7 +22,7 @@ def test_packed_grouped_heads(check, dim, dtype, deterministic):
     check("sm_80", operands, deterministic=deterministic, **PACKED)
 
 
-@pytest.mark.parametrize(("dim", "v_dim"), [(31, 5), (80, 96), (24, 192)])
+@pytest.mark.parametrize(("dim", "v_dim"), [(31, 5), (80, 96), (128, 120), (24, 192)])
 def test_uneven_head_sizes(check, dim, v_dim):
     operands = draw("cpu", 1, 70, 140, heads=1, dim=dim, v_dim=v_dim)
     check("sm_80", operands, window=(40, 3), corner="bottom_right")
@@ -37,10 +37,10 @@ def test_some_gradients(check, wanted):
     ("target", "dim", "deterministic"),
     [
         ("sm_80", 7, False),
-        ("sm_90a", 64, True),
+        ("sm_80", 64, True),
         ("sm_90a", 128, False),
         ("sm_80", 256, False),
-        ("sm_90a", 250, True),
+        ("sm_80", 250, True),
     ],
 )
 def test_float32(check, target, dim, deterministic):

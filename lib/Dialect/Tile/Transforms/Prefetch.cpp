@@ -110,25 +110,54 @@ static ReceiveOp findReceive(FetchOp fetch) {
   return {};
 }
 
-/// The first receive after the release of `slot`; null if there is none.
-static Operation *findReceiveAfterRelease(ReceiveOp slot) {
-  for (Operation *user : slot->getUsers())
-    if (isa<ReleaseOp>(user))
-      for (Operation *op = user; op; op = op->getNextNode())
-        if (isa<ReceiveOp>(op))
-          return op;
-  return nullptr;
+/// The op after which the only stage of `slot` is best written again: the first
+/// receive after its release, since the warps meet there anyway. Failing that,
+/// the last release that a product still follows. Null if there is neither.
+static Operation *findPlaceToRefill(ReceiveOp slot) {
+  auto release = llvm::find_if(slot->getUsers(), llvm::IsaPred<ReleaseOp>);
+  if (release == slot->getUsers().end())
+    return nullptr;
+  Operation *place = nullptr, *lastRelease = nullptr;
+  for (Operation *op = *release; op; op = op->getNextNode()) {
+    if (isa<ReceiveOp>(op))
+      return op;
+    if (isa<ReleaseOp>(op))
+      lastRelease = op;
+    else if (isa<ProductOp>(op))
+      place = lastRelease;
+  }
+  return place;
 }
 
-/// The first op from `op` on that is not a receive.
+/// The first op after `op` that is not a receive.
 static Operation *skipReceives(Operation *op) {
-  while (isa<ReceiveOp>(op))
+  do
     op = op->getNextNode();
+  while (isa<ReceiveOp>(op));
   return op;
+}
+
+/// Moves the receives of tiles that were sent together to the first of them.
+/// They share a barrier, so a later one would be no place where the warps meet.
+static void gatherReceives(Block &body) {
+  SmallVector<ReceiveOp> sent;
+  DenseMap<Value, Operation *> sends;
+  for (Operation &op : llvm::make_early_inc_range(body)) {
+    if (auto send = dyn_cast<SendOp>(op); send && send.getChannel().hasNUses(2))
+      sends[send.getChannel()] = send;
+    auto receive = dyn_cast<ReceiveOp>(op);
+    Operation *send = receive ? sends.lookup(receive.getChannel()) : nullptr;
+    if (!send)
+      continue;
+    if (!sent.empty() && send->isBeforeInBlock(sent.back()))
+      receive->moveAfter(sent.back());
+    sent.push_back(receive);
+  }
 }
 
 static void prefetch(scf::ForOp loop) {
   Block *body = loop.getBody();
+  gatherReceives(*body);
   SmallVector<Operation *> fetches;
   for (FetchOp fetch : body->getOps<FetchOp>())
     if (findReceive(fetch) && Recipe(loop, {fetch}).isMovable())
@@ -140,7 +169,7 @@ static void prefetch(scf::ForOp loop) {
     if (hasSpareStage(fetch))
       findReceive(cast<FetchOp>(fetch))->moveBefore(&body->front());
 
-  // The fetches for this step and for the next, by the receive they follow.
+  // The fetches for this step and for the next, by the op they follow.
   using Places = llvm::MapVector<Operation *, SmallVector<Operation *>>;
   Places current, next;
   for (Operation *fetch : fetches) {
@@ -148,7 +177,7 @@ static void prefetch(scf::ForOp loop) {
     Operation *first = *body->getOps<ReceiveOp>().begin();
     if (hasSpareStage(fetch))
       next[first].push_back(fetch);
-    else if (Operation *later = findReceiveAfterRelease(own))
+    else if (Operation *later = findPlaceToRefill(own))
       next[later].push_back(fetch);
     else if (skipReceives(first)->isBeforeInBlock(own))
       current[first].push_back(fetch);
@@ -163,21 +192,21 @@ static void prefetch(scf::ForOp loop) {
     buildWhen(b, Expr(b, arguments[0]) < loop.getUpperBound(),
               [&] { recipe.build(b, arguments); });
   };
-  for (auto &[receive, group] : next) {
+  for (auto &[place, group] : next) {
     Recipe recipe(loop, group);
     Values initial = {loop.getLowerBound()};
     llvm::append_range(initial, loop.getInitArgs());
     b.setInsertionPoint(start);
     buildIfInRange(recipe, initial);
-    b.setInsertionPoint(skipReceives(receive));
+    b.setInsertionPoint(skipReceives(place));
     buildIfInRange(recipe, recipe.advance(b));
   }
-  for (auto &[receive, group] : current) {
-    b.setInsertionPoint(skipReceives(receive));
+  for (auto &[place, group] : current) {
+    b.setInsertionPoint(skipReceives(place));
     Recipe(loop, group).build(b, body->getArguments());
   }
   for (const Places *places : {&current, &next})
-    for (const auto &[receive, group] : *places)
+    for (const auto &[place, group] : *places)
       llvm::for_each(group, std::mem_fn(&Operation::erase));
 }
 

@@ -16,7 +16,8 @@ def PrefetchPass : Pass<"tile-prefetch", "ProgramOp"> {
   let description = [{
     Fetches move to just after a receive, where the warps meet anyway. With a
     stage to spare, a step first receives its tile and then fetches the next.
-    With one stage, the fetch follows the first receive after the release.
+    With one stage, the fetch follows the first receive after the release, or
+    else goes ahead of the step's last products.
   }];
 }
 
