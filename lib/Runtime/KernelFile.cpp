@@ -72,6 +72,10 @@ static bool read(std::string_view &in, T &value) {
     uint32_t count = 0;
     if (!read(in, count))
       return false;
+    if constexpr (std::is_same_v<T, std::string>) {
+      value = in.substr(0, count);
+      in.remove_prefix(value.size());
+    }
     // Growing as elements arrive keeps a wrong count from exhausting memory.
     while (value.size() < count) {
       value.push_back({});
