@@ -414,9 +414,11 @@ LogicalResult PlanBuilder::addOp(tile::TensorMapOp op) {
       box.back() * bytes % 16 != 0)
     return op.emitOpError("needs box sizes from 1 to 256, and rows that are a "
                           "multiple of 16 bytes");
-  if (op.getSwizzle() && (op.getSwizzle() != 128 || box.back() * bytes > 128))
+  if (auto swizzle = static_cast<int64_t>(op.getSwizzle());
+      swizzle &&
+      ((swizzle != 64 && swizzle != 128) || box.back() * bytes > swizzle))
     return op.emitOpError(
-        "needs a swizzle of 0, or of 128 and rows of at most 128 bytes");
+        "needs a swizzle of 0, or of 64 or 128 bytes and rows that fit it");
 
   // A map cannot be empty, so one zero of its own stands in for an empty
   // buffer: loads give zeros, and stores do no harm.

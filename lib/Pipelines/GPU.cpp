@@ -11,6 +11,7 @@ using namespace mlir::attn;
 void mlir::attn::buildSchedulePipeline(OpPassManager &program, const Target &) {
   program.addPass(createCanonicalizerPass());
   program.addPass(createCSEPass());
+  program.addPass(tile::createAdaptFloat8ProductsPass());
   program.addPass(tile::createStageOperandsPass());
   program.addPass(tile::createRotateLoopsPass());
   program.addPass(tile::createOverlapProductsPass());

@@ -238,7 +238,8 @@ static AttnStatus encode(const TensorMap &map,
                          EncodedTensorMap &encoded) {
   // Copies only move bits, so unsigned integers stand for every type.
   constexpr int kTypeByLog2Bytes[] = {0, 1, 2, 4};
-  constexpr int kNoInterleave = 0, kSwizzle128 = 3, kPromote128 = 2;
+  constexpr int kSwizzleByHalfLines[] = {0, 2, 3};
+  constexpr int kNoInterleave = 0, kPromote128 = 2;
   constexpr int kFillZeros = 0;
   constexpr uint64_t kGranule = 16;
   constexpr uint32_t kSteps[kMaxTensorMapRank] = {1, 1, 1, 1, 1};
@@ -274,7 +275,7 @@ static AttnStatus encode(const TensorMap &map,
   Result result = driver.tensorMapEncodeTiled(
       &encoded, kTypeByLog2Bytes[std::countr_zero(map.elementBytes)], rank,
       std::bit_cast<void *>(address), sizes, strides + 1, box, kSteps,
-      kNoInterleave, map.swizzleBytes ? kSwizzle128 : 0, kPromote128,
+      kNoInterleave, kSwizzleByHalfLines[map.swizzleBytes / 64], kPromote128,
       kFillZeros);
   if (!result)
     return ATTN_OK;

@@ -148,7 +148,7 @@ static bool isValid(const Program &program, const KernelFile &file) {
            map.strides.size() == rank && map.address < slots &&
            areBelow(map.sizes, slots) && areBelow(map.strides, slots) &&
            std::has_single_bit(map.elementBytes) && map.elementBytes <= 8 &&
-           (map.swizzleBytes == 0 || map.swizzleBytes == 128) &&
+           (map.swizzleBytes % 64 == 0 && map.swizzleBytes <= 128) &&
            file.platform != Platform::Host;
   };
   auto isValidOperand = [&](const Operand &operand) {

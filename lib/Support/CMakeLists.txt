@@ -1,3 +1,4 @@
 attn_compiler_sources(
   Expr.cpp
+  Float8.cpp
 )

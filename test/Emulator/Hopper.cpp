@@ -3,6 +3,7 @@
 #include "Hopper.h"
 
 #include "../Runtime/Inputs/TensorMap.h"
+#include "Numbers.h"
 
 using namespace emulator;
 using llvm::ArrayRef;
@@ -164,6 +165,40 @@ static void elect(const Site &, ArrayRef<Lane> lanes) {
 
 static void meet(const Site &, ArrayRef<Lane>) {}
 
+//===----------------------------------------------------------------------===//
+// FP8
+//===----------------------------------------------------------------------===//
+
+/// Saturates. The first operand goes to the high byte.
+template <const llvm::fltSemantics &(*format)()>
+static void narrowPair(const Site &, Lane &, Frame &frame) {
+  static const float largest =
+      llvm::APFloat::getLargest(format()).convertToFloat();
+  for (int i = 0; i < 2; ++i) {
+    llvm::APFloat x(std::clamp(frame.get<float>(1 - i), -largest, largest));
+    bool isInexact = false;
+    x.convert(format(), llvm::APFloat::rmNearestTiesToEven, &isInexact);
+    frame.set<uint8_t>(x.bitcastToAPInt().getZExtValue(), i);
+  }
+}
+
+template <const llvm::fltSemantics &(*format)()>
+static void widenPair(const Site &, Lane &, Frame &frame) {
+  for (int i = 0; i < 2; ++i)
+    frame.set(
+        static_cast<_Float16>(widenByTable<format>(frame.get<uint8_t>(0, i))),
+        i);
+}
+
+static void permuteBytes(const Site &, Lane &lane, Frame &frame) {
+  if (frame.get(2) & 0x8888)
+    lane.block.fail("prmt is known only without its signs");
+  for (int i = 0; i < 4; ++i) {
+    uint32_t source = frame.get(2) >> 4 * i & 7;
+    frame.set(frame.get<uint8_t>(source / 4, source % 4), i);
+  }
+}
+
 // clang-format off
 static constexpr Intrinsic kIntrinsics[] = {
   {"llvm.nvvm.mbarrier.init.shared", initializeBarrier},
@@ -192,6 +227,12 @@ static constexpr Intrinsic kIntrinsics[] = {
   {"llvm.nvvm.wgmma.fence.sync.aligned", nullptr, meet},
   {"llvm.nvvm.wgmma.commit_group.sync.aligned", commit<&Lane::matrixReads>, meet},
   {"llvm.nvvm.wgmma.wait_group.sync.aligned", await<&Lane::matrixReads>, meet},
+
+  {"llvm.nvvm.ff.to.e4m3x2.rn", narrowPair<llvm::APFloat::Float8E4M3FN>},
+  {"llvm.nvvm.ff.to.e5m2x2.rn", narrowPair<llvm::APFloat::Float8E5M2>},
+  {"llvm.nvvm.e4m3x2.to.f16x2.rn", widenPair<llvm::APFloat::Float8E4M3FN>},
+  {"llvm.nvvm.e5m2x2.to.f16x2.rn", widenPair<llvm::APFloat::Float8E5M2>},
+  {"llvm.nvvm.prmt", permuteBytes},
 
   {"llvm.nvvm.stmatrix.sync.aligned.m8n8.x4.b16", nullptr, storeMatrices<false>},
   {"llvm.nvvm.stmatrix.sync.aligned.m8n8.x4.trans.b16", nullptr, storeMatrices<true>},

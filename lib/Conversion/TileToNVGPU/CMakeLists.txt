@@ -1,5 +1,6 @@
 attn_compiler_sources(
   Channels.cpp
+  Float8.cpp
   KernelsToNVVM.cpp
   MmaSync.cpp
   Pins.cpp
@@ -7,5 +8,6 @@ attn_compiler_sources(
   SharedMemory.cpp
   Stores.cpp
   TileToNVGPU.cpp
+  Transposes.cpp
   Wgmma.cpp
 )

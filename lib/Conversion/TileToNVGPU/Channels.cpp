@@ -3,6 +3,7 @@
 #include "Channels.h"
 
 #include "attn/Dialect/Tile/Transforms/Products.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -40,9 +41,10 @@ static int64_t countArrivals(ChannelOp channel, const Target &target) {
 static LogicalResult verifyChannel(ChannelOp channel) {
   auto tile = dyn_cast<VectorType>(channel.getType().getPayload());
   if (tile && tile.getRank() == 2 &&
-      (tile.getElementTypeBitWidth() != 16 || tile.getDimSize(0) % 8 != 0))
+      ((tile.getElementTypeBitWidth() != 16 && !isFloat8(tile)) ||
+       tile.getDimSize(0) % 8 != 0))
     return channel.emitOpError(
-        "must carry 16-bit tiles with a multiple of 8 rows");
+        "must carry FP8 or 16-bit tiles with a multiple of 8 rows");
   for (Operation *user : channel->getUsers())
     if (!user->getParentOfType<RoleOp>())
       return user->emitOpError("must stand in a role");
@@ -177,20 +179,21 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
   if (*llvm::max_element(op.getBox()) > kLargestBox)
     return op.emitOpError("has a box beyond the copy engine's ") << kLargestBox;
   auto tile = cast<VectorType>(op.getChannel().getType().getPayload());
-  bool swizzled = tile.getRank() == 2;
-  int64_t bytes = getSharedBytes(tile);
-  int64_t panelBytes = swizzled ? tile.getDimSize(0) * kPanelRowBytes : bytes;
+  int64_t bytes = getSharedBytes(tile), rowBytes = getPanelRowBytes(tile);
+  int64_t panelBytes = rowBytes ? tile.getDimSize(0) * rowBytes : bytes;
+  int64_t panelColumns = rowBytes * 8 / tile.getElementTypeBitWidth();
 
   Stage stage = acquire(b, op);
   nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, Expr::index(b, bytes),
                                           stage.full, Value());
   for (int64_t panel = 0; panel < bytes / panelBytes; ++panel) {
     auto [descriptor, destination] =
-        getCopyOperands(b, launch, op.getBuffer(), op.getBox(), swizzled,
+        getCopyOperands(b, launch, op.getBuffer(), op.getBox(), rowBytes,
                         b(stage.offset) + panel * panelBytes);
-    nvgpu::TmaAsyncLoadOp::create(b, destination, barriers, descriptor,
-                                  getCopyCoordinates(b, op.getIndices(), panel),
-                                  stage.full, Value(), Value());
+    nvgpu::TmaAsyncLoadOp::create(
+        b, destination, barriers, descriptor,
+        getCopyCoordinates(b, op.getIndices(), panel * panelColumns),
+        stage.full, Value(), Value());
   }
   return success();
 }
@@ -219,15 +222,22 @@ static LogicalResult forEachBlock(ThreadBuilder &b, Operation *op,
 
 LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
   Stage stage = acquire(b, op);
-  Values registers = packRegisters(b, op.getTile());
-  ArrayRef<Value> rest = registers;
-  auto store = [&](Value pointer) {
-    storeBlock(b, pointer, rest.take_front(4));
-    rest = rest.drop_front(4);
-  };
-  if (failed(forEachBlock(b, op, op.getLayout()->getValue(), b(stage.offset),
-                          store)))
-    return failure();
+  Layout layout = op.getLayout()->getValue();
+  auto tile = cast<VectorType>(op.getChannel().getType().getPayload());
+  if (isFloat8(tile)) {
+    if (layout.getShape()[1] / layout.count(Unit::Warp, 1) % 32 != 0)
+      return op.emitOpError("needs a multiple of 32 columns in each warp");
+    storeTransposed(b, op.getTile(), layout, tile, b(stage.offset));
+  } else {
+    Values registers = packRegisters(b, op.getTile());
+    ArrayRef<Value> rest = registers;
+    auto store = [&](Value pointer) {
+      storeBlock(b, pointer, rest.take_front(4));
+      rest = rest.drop_front(4);
+    };
+    if (failed(forEachBlock(b, op, layout, b(stage.offset), store)))
+      return failure();
+  }
   publishStores(b);
   arrive(b, op, stage.full);
   return success();
@@ -242,6 +252,8 @@ LogicalResult Channels::lower(ThreadBuilder &b, ReadOp op) {
   Layout layout = op.getLayoutAttr().getValue();
   Expr offset = getOffset(b, op.getSlot());
   Type element = op.getType().getElementType();
+  if (layout.getRank() == 2 && isFloat8(element))
+    return op.emitOpError("cannot bring FP8 into registers");
   Values parts;
   if (layout.getRank() == 1) {
     Value tile = SharedMemory::view(b, offset, layout.getShape(), element);

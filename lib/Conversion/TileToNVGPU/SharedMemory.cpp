@@ -2,6 +2,7 @@
 
 #include "SharedMemory.h"
 
+#include "Float8.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -12,14 +13,23 @@ using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
+int64_t tile::getPanelRowBytes(VectorType tile) {
+  if (tile.getRank() == 1)
+    return 0;
+  constexpr int64_t kHalf = kPanelRowBytes / 2;
+  return isFloat8(tile) && tile.getDimSize(1) <= kHalf ? kHalf : kPanelRowBytes;
+}
+
 int64_t tile::getSharedBytes(Type payload) {
   if (auto scalars = dyn_cast<TupleType>(payload))
     return static_cast<int64_t>(scalars.size() * sizeof(int32_t));
   auto tile = cast<VectorType>(payload);
   if (tile.getRank() == 1)
     return tile.getNumElements() * tile.getElementTypeBitWidth() / 8;
-  return llvm::divideCeilSigned(tile.getDimSize(1), kPanelColumns) *
-         tile.getDimSize(0) * kPanelRowBytes;
+  int64_t rowBytes = getPanelRowBytes(tile);
+  return llvm::divideCeilSigned(
+             tile.getDimSize(1) * tile.getElementTypeBitWidth() / 8, rowBytes) *
+         tile.getDimSize(0) * rowBytes;
 }
 
 int64_t SharedMemory::allocate(int64_t bytes, int64_t alignment) {
@@ -54,32 +64,40 @@ Expr SharedMemory::getAddress(ThreadBuilder &b, Value offset) {
 std::pair<Value, Value> tile::getCopyOperands(ThreadBuilder &b, LaunchOp launch,
                                               Value buffer,
                                               ArrayRef<int64_t> box,
-                                              bool swizzled, Value offset) {
+                                              int64_t rowBytes, Value offset) {
   SmallVector<int64_t> shape(box);
-  if (swizzled)
-    shape.back() = kPanelColumns;
+  if (rowBytes)
+    shape.back() =
+        rowBytes * 8 / getElementTypeOrSelf(buffer).getIntOrFloatBitWidth();
   OpBuilder host(launch);
   Value map = TensorMapOp::create(host, b.getLoc(), b.getType<TensorMapType>(),
-                                  buffer, shape, swizzled ? kPanelRowBytes : 0);
+                                  buffer, shape, rowBytes);
 
   Value panel =
       SharedMemory::view(b, offset, shape, getElementTypeOrSelf(buffer));
   using namespace nvgpu;
   Type type = b.getType<TensorMapDescriptorType>(
       cast<MemRefType>(panel.getType()),
-      swizzled ? TensorMapSwizzleKind::SWIZZLE_128B
-               : TensorMapSwizzleKind::SWIZZLE_NONE,
+      rowBytes == kPanelRowBytes ? TensorMapSwizzleKind::SWIZZLE_128B
+      : rowBytes                 ? TensorMapSwizzleKind::SWIZZLE_64B
+                                 : TensorMapSwizzleKind::SWIZZLE_NONE,
       TensorMapL2PromoKind::L2PROMO_128B, TensorMapOOBKind::OOB_ZERO,
       TensorMapInterleaveKind::INTERLEAVE_NONE);
   return {UnrealizedConversionCastOp::create(b, type, map).getResult(0), panel};
 }
 
 Values tile::getCopyCoordinates(ThreadBuilder &b, ValueRange indices,
-                                int64_t panel) {
-  Values coordinates = {(b(indices.back()) + panel * kPanelColumns).toIndex()};
+                                int64_t column) {
+  Values coordinates = {(b(indices.back()) + column).toIndex()};
   for (Value index : llvm::reverse(indices.drop_back()))
     coordinates.push_back(b(index).toIndex());
   return coordinates;
+}
+
+static Value toPointer(ThreadBuilder &b, Value address) {
+  auto type = b.getType<LLVM::LLVMPointerType>(
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  return LLVM::IntToPtrOp::create(b, type, address);
 }
 
 Value tile::getBlockPointer(ThreadBuilder &b, Expr offset, int64_t rows,
@@ -91,9 +109,7 @@ Value tile::getBlockPointer(ThreadBuilder &b, Expr offset, int64_t rows,
                 ((lane / kBlockSize) ^ (lane % 8)) * 16);
   Expr address = (first ^ (column % kPanelColumns * 2)) +
                  column / kPanelColumns * (rows * kPanelRowBytes);
-  auto type = b.getType<LLVM::LLVMPointerType>(
-      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
-  return LLVM::IntToPtrOp::create(b, type, address);
+  return toPointer(b, address);
 }
 
 static NVVM::LdStMatrixShapeAttr getMatrixShape(ThreadBuilder &b) {
@@ -115,6 +131,25 @@ Values tile::loadBlock(ThreadBuilder &b, Value pointer) {
 void tile::storeBlock(ThreadBuilder &b, Value pointer, ValueRange registers) {
   NVVM::StMatrixOp::create(b, pointer, registers, NVVM::MMALayout::row,
                            getMatrixShape(b), NVVM::LdStMatrixEltType::B16);
+}
+
+void tile::storeTransposed(ThreadBuilder &b, Value share, const Layout &layout,
+                           VectorType tile, Expr offset) {
+  int64_t rowBytes = getPanelRowBytes(tile);
+  Expr row = b.getOffset(layout, 1, Unit::Warp, b.getWarp()) + b.getLane();
+  Expr firstColumn = b.getOffset(layout, 0, Unit::Warp, b.getWarp());
+  Values registers = packColumns(b, share);
+  for (int64_t i = 0; i < std::ssize(registers); i += 4) {
+    Expr column = firstColumn + layout.getOffset(0, Unit::Register, 4 * i);
+    Expr place = row * rowBytes + column % rowBytes;
+    Expr address = SharedMemory::getAddress(b, offset) +
+                   (place ^ ((place >> 3) & (rowBytes - 16))) +
+                   column / rowBytes * (tile.getDimSize(0) * rowBytes) +
+                   layout.getOffset(1, Unit::Register, 4 * i) * rowBytes;
+    NVVM::StMatrixOp::create(
+        b, toPointer(b, address), ArrayRef(registers).slice(i, 4),
+        NVVM::MMALayout::col, getMatrixShape(b), NVVM::LdStMatrixEltType::B16);
+  }
 }
 
 Values tile::packRegisters(ThreadBuilder &b, Value vector) {

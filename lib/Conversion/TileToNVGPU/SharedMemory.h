@@ -5,6 +5,8 @@
 // engine, the matrix unit and ldmatrix all read that without bank conflicts,
 // along either dimension. A 1-D tile lies in order.
 //
+// Narrow tiles of FP8 have rows of 64 bytes, swizzled by `r / 2 % 4`.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef ATTN_LIB_CONVERSION_TILETONVGPU_SHAREDMEMORY_H
@@ -21,6 +23,9 @@ constexpr int64_t kPanelColumns = 64;
 /// A matrix instruction's depth, and the side of the block that one ldmatrix
 /// or stmatrix moves for a warp.
 constexpr int64_t kBlockSize = 16;
+
+/// The length of the rows of a tile's panels; 0 for a 1-D tile.
+int64_t getPanelRowBytes(VectorType tile);
 
 /// The bytes that a tile, or a tuple of i32 scalars, takes up.
 int64_t getSharedBytes(Type payload);
@@ -46,10 +51,10 @@ private:
 /// that panel at `offset`. The tensor map is made before `launch`.
 std::pair<Value, Value> getCopyOperands(ThreadBuilder &b, LaunchOp launch,
                                         Value buffer, ArrayRef<int64_t> box,
-                                        bool swizzled, Value offset);
+                                        int64_t rowBytes, Value offset);
 
-/// A copy's coordinates, which go innermost first.
-Values getCopyCoordinates(ThreadBuilder &b, ValueRange indices, int64_t panel);
+/// A copy's coordinates, which go innermost first, from `column` of the box.
+Values getCopyCoordinates(ThreadBuilder &b, ValueRange indices, int64_t column);
 
 /// The address that this lane gives to ldmatrix or stmatrix for the block at
 /// (`row`, `column`) of the tile of `rows` rows at `offset`.
@@ -60,6 +65,10 @@ Value getBlockPointer(ThreadBuilder &b, Expr offset, int64_t rows, Expr row,
 /// product, and four registers.
 Values loadBlock(ThreadBuilder &b, Value pointer);
 void storeBlock(ThreadBuilder &b, Value pointer, ValueRange registers);
+
+/// Stores a warp's share of a product's result, of FP8, as columns of `tile`.
+void storeTransposed(ThreadBuilder &b, Value share, const Layout &layout,
+                     VectorType tile, Expr offset);
 
 /// The i32 registers that hold a vector of 16-bit elements.
 Values packRegisters(ThreadBuilder &b, Value vector);

@@ -73,12 +73,11 @@ LogicalResult Stores::lower(ThreadBuilder &b, StoreOp op) {
       }
       publishStores(b);
       buildWhen(b, b.getLane().eq(0), [&] {
-        auto [descriptor, source] =
-            getCopyOperands(b, launch, op.getBuffer(), box,
-                            /*swizzled=*/true, panel);
-        nvgpu::TmaAsyncStoreOp::create(
-            b, source, descriptor,
-            getCopyCoordinates(b, indices, first / kPanelColumns), Value());
+        auto [descriptor, source] = getCopyOperands(b, launch, op.getBuffer(),
+                                                    box, kPanelRowBytes, panel);
+        nvgpu::TmaAsyncStoreOp::create(b, source, descriptor,
+                                       getCopyCoordinates(b, indices, first),
+                                       Value());
         NVVM::CpAsyncBulkCommitGroupOp::create(b);
       });
     }

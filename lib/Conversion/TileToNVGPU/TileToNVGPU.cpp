@@ -1,9 +1,11 @@
 //===- TileToNVGPU.cpp - Distributed launches to Hopper's instructions ----===//
 
+#include "Float8.h"
 #include "MmaSync.h"
 #include "Pins.h"
 #include "Roles.h"
 #include "Stores.h"
+#include "Transposes.h"
 #include "Wgmma.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
@@ -52,6 +54,9 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   if (!launch.getThreads())
     return launch.emitOpError("must be distributed first");
   lowerWarpOps(launch, target);
+  lowerFloat8Conversions(launch, target);
+  if (failed(transposeChannels(launch, target)))
+    return failure();
   SmallVector<Operation *> ops = collectOps<Operation *>(launch);
   llvm::erase_if(ops, [](Operation *op) {
     return !isa<TileDialect>(op->getDialect()) ||
@@ -61,6 +66,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   ThreadBuilder b(launch, target);
   b.setInsertionPointToStart(launch.getBody());
   SharedMemory memory;
+  memory.allocate(static_cast<int64_t>(launch.getSharedBytes().value_or(0)), 1);
   Stores stores;
   Channels channels;
   Products products(channels);
@@ -73,7 +79,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
     return launch.emitOpError("needs ")
            << memory.size() + kBarrierBytes << " bytes of shared memory, but "
            << target.name << " has " << target.sharedBytes;
-  launch.setSharedBytes(launch.getSharedBytes().value_or(0) + memory.size());
+  launch.setSharedBytes(memory.size());
 
   for (Operation *op : ops) {
     if (isa<SendOp, ReadOp, ProductOp, StoreOp>(op) && !op->hasAttr("layout"))

@@ -8,6 +8,7 @@
 
 #include "Wgmma.h"
 
+#include "Float8.h"
 #include "Pins.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -24,10 +25,11 @@ public:
   /// In a `depthMajor` tile, the depth of the product runs down the rows.
   SharedOperand(ThreadBuilder &b, Expr offset, VectorType tile, bool depthMajor,
                 Expr start)
-      : panelBytes(tile.getDimSize(0) * kPanelRowBytes),
-        depthMajor(depthMajor) {
-    Expr moved = depthMajor ? start / kPanelColumns * panelBytes
-                            : start * kPanelRowBytes;
+      : elementBytes(tile.getElementTypeBitWidth() / 8),
+        rowBytes(getPanelRowBytes(tile)),
+        panelBytes(tile.getDimSize(0) * rowBytes), depthMajor(depthMajor) {
+    Expr moved =
+        depthMajor ? start / kPanelColumns * panelBytes : start * rowBytes;
     // Unpinned, every descriptor of a resident operand would be hoisted out of
     // the loop, and they would overflow the uniform registers.
     address = b(pin(b, (SharedMemory::getAddress(b, offset) + moved) / 16)[0]);
@@ -37,27 +39,28 @@ public:
   Value getDescriptor(ThreadBuilder &b, int64_t index, int64_t depth) const {
     auto [row, column] =
         depthMajor ? std::pair(depth, index) : std::pair(index, depth);
-    int64_t bytes = column / kPanelColumns * panelBytes + row * kPanelRowBytes +
-                    column % kPanelColumns * 2;
+    int64_t bytes = column * elementBytes / rowBytes * panelBytes +
+                    row * rowBytes + column * elementBytes % rowBytes;
     // Fields, in units of 16 bytes: the address, the distance between panels,
     // and that between groups of 8 rows. Last comes the swizzle's code.
     int64_t leading = depthMajor ? panelBytes / 16 : 1;
-    constexpr int64_t kHigh = (8 * kPanelRowBytes / 16) << 32 | int64_t{1}
-                                                                    << 62;
+    int64_t swizzle = rowBytes == kPanelRowBytes ? 1 : -2;
+    int64_t high = (8 * rowBytes / 16) << 32 | swizzle << 62;
     Expr low = address + (bytes / 16 + (leading << 16));
-    return b(arith::ExtUIOp::create(b, b.getI64Type(), low)) | kHigh;
+    return b(arith::ExtUIOp::create(b, b.getI64Type(), low)) | high;
   }
 
 private:
-  int64_t panelBytes;
+  int64_t elementBytes, rowBytes, panelBytes;
   bool depthMajor;
   Expr address;
 };
 
 /// One wgmma, but for its operands.
 struct Instruction {
-  int64_t columns;
-  bool isBF16, transposesLhs, transposesRhs;
+  int64_t columns, depth;
+  NVVM::WGMMATypes lhsType, rhsType;
+  bool transposesLhs, transposesRhs;
 
   Values emit(ThreadBuilder &b, ValueRange acc, bool adds, Value lhs,
               Value rhs) const {
@@ -67,13 +70,12 @@ struct Instruction {
     for (auto [i, value] : llvm::enumerate(acc))
       packed = LLVM::InsertValueOp::create(b, packed, value,
                                            static_cast<int64_t>(i));
-    WGMMATypes input = isBF16 ? WGMMATypes::bf16 : WGMMATypes::f16;
     return unpack(
         b,
         WgmmaMmaAsyncOp::create(
             b, type, packed, lhs, rhs,
-            b.getAttr<MMAShapeAttr>(b.target.rowsPerGroup, columns, kBlockSize),
-            input, input, WGMMATypes::f32,
+            b.getAttr<MMAShapeAttr>(b.target.rowsPerGroup, columns, depth),
+            lhsType, rhsType, WGMMATypes::f32,
             adds ? WGMMAScaleOut::one : WGMMAScaleOut::zero, WGMMAScaleIn::one,
             WGMMAScaleIn::one, transposesLhs ? MMALayout::col : MMALayout::row,
             transposesRhs ? MMALayout::row : MMALayout::col, nullptr));
@@ -93,15 +95,29 @@ struct Instruction {
     Values inputs(lhs);
     inputs.push_back(rhs);
     std::string text = llvm::formatv(
-        "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, "
-        "{5}, 1, 1, {6};",
-        columns, isBF16 ? "bf16" : "f16", list(0, acc.size()),
-        list(firstInput, lhs.size()), firstInput + lhs.size(), int{adds},
-        int{transposesRhs});
+        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{3} {4}, {5}, ${6}, "
+        "{7}, 1, 1{8};",
+        columns, depth, stringifyEnum(lhsType), stringifyEnum(rhsType),
+        list(0, acc.size()), list(firstInput, lhs.size()),
+        firstInput + lhs.size(), int{adds},
+        // FP8 has no operand for a transposition.
+        depth != kBlockSize ? ""
+        : transposesRhs     ? ", 1"
+                            : ", 0");
     return emitTiedAsm(b, text, acc, inputs);
   }
 };
 } // namespace
+
+static NVVM::WGMMATypes getInputType(Value operand) {
+  auto slot = dyn_cast<SlotType>(operand.getType());
+  Type element =
+      getElementTypeOrSelf(slot ? slot.getTile() : operand.getType());
+  using enum NVVM::WGMMATypes;
+  if (isFloat8(element))
+    return isa<Float8E5M2Type>(element) ? e5m2 : e4m3;
+  return element.isBF16() ? bf16 : f16;
+}
 
 LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   constexpr int64_t kMostColumns = 256;
@@ -110,11 +126,14 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   int64_t depth = rhsTile.getDimSize(op.getTransposeRhs());
   int64_t columnGroups = layout.count(Unit::Warp, 1);
   Instruction instruction{layout.getShape()[1] / columnGroups,
-                          rhsTile.getElementType().isBF16(),
-                          op.getTransposeLhs(), !op.getTransposeRhs()};
-  if (depth % kBlockSize != 0 || instruction.columns > kMostColumns)
+                          kBlockSize * 16 / rhsTile.getElementTypeBitWidth(),
+                          getInputType(op.getLhs()),
+                          getInputType(op.getRhs()),
+                          op.getTransposeLhs(),
+                          !op.getTransposeRhs()};
+  if (depth % instruction.depth != 0 || instruction.columns > kMostColumns)
     return op.emitOpError("needs a depth that is a multiple of ")
-           << kBlockSize << ", and at most " << kMostColumns
+           << instruction.depth << ", and at most " << kMostColumns
            << " columns for each group";
   if (instruction.transposesRhs && columnGroups > 1 &&
       instruction.columns % kPanelColumns)
@@ -133,7 +152,8 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
     lhs.emplace(b, channels.getOffset(b, op.getLhs()), slot.getTile(),
                 instruction.transposesLhs, row);
   else
-    lhsRegisters = pin(b, packRegisters(b, op.getLhs()));
+    lhsRegisters = pin(b, isFloat8(rhsTile) ? packRows(b, op.getLhs())
+                                            : packRegisters(b, op.getLhs()));
   Values initial = op.getAcc()
                        ? pin(b, b.toElements(op.getAcc()))
                        : Values(layout.count(Unit::Register),
@@ -146,7 +166,7 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   for (int64_t reg = 0; reg < std::ssize(initial); reg += slabSize) {
     Values acc(ArrayRef(initial).slice(reg, slabSize));
     int64_t slabRow = layout.getOffset(0, Unit::Register, reg);
-    for (int64_t k = 0; k < depth; k += kBlockSize) {
+    for (int64_t k = 0; k < depth; k += instruction.depth) {
       bool adds = op.getAcc() || k > 0;
       Value right = rhs.getDescriptor(b, 0, k);
       if (lhs) {

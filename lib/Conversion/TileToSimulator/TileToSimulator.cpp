@@ -199,6 +199,9 @@ Value Simulation::multiply(ProductOp op) {
   };
   Value lhs = read(op.getLhs());
   Value rhs = read(op.getRhs());
+  if (getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
+    for (Value *operand : {&lhs, &rhs})
+      *operand = Expr(b, *operand).to(b.getF32Type());
   Value acc = op.getAcc();
   using enum vector::IteratorType;
   return vector::ContractionOp::create(

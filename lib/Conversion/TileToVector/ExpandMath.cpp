@@ -2,6 +2,7 @@
 
 #include "attn/Conversion/TileToVector/Passes.h"
 #include "attn/Support/Expr.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -66,6 +67,7 @@ struct ExpandMath : attn::tile::impl::ExpandMathPassBase<ExpandMath> {
   using Base::Base;
 
   void runOnOperation() override {
+    expandFloat8Conversions(getOperation());
     RewritePatternSet patterns(&getContext());
     patterns.add<ExpandExp2>(&getContext());
     populateMathPolynomialApproximationPatterns(patterns);

@@ -1,6 +1,7 @@
 //===- ScheduleOps.cpp - Channels, roles and futures ----------------------===//
 
 #include "Verification.h"
+#include "attn/Support/Float8.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -99,8 +100,11 @@ LogicalResult ProductOp::verify() {
                                    rhs.getDimSize(getTransposeRhs())};
   if (getTransposeLhs())
     std::swap(shape[0], shape[1]);
-  auto expected = VectorType::get(shape, rhs.getElementType());
-  if ((slot ? slot.getTile() : getLhs().getType()) != expected)
+  auto lhs = slot ? slot.getTile() : cast<VectorType>(getLhs().getType());
+  bool mixesFormats = attn::isFloat8(lhs) && attn::isFloat8(rhs);
+  auto expected =
+      VectorType::get(shape, (mixesFormats ? lhs : rhs).getElementType());
+  if (lhs != expected)
     return emitOpError("needs a left operand of ") << expected;
   return success();
 }

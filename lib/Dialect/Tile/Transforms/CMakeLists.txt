@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  AdaptFloat8Products.cpp
   AssignRoles.cpp
   Dataflow.cpp
   Distribute.cpp

@@ -2,6 +2,7 @@
 
 #include "Distribution.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -30,10 +31,49 @@ Value tile::distribute(ThreadBuilder &b, BroadcastOp op, const Layout &layout) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
+/// Gives the same lane's `own` in each other warp that `digits` tell apart.
+static Values exchange(ThreadBuilder &b, LaunchOp launch, Value own,
+                       ArrayRef<Digit> digits) {
+  int64_t lanes = b.target.lanesPerWarp;
+  int64_t threads =
+      launch.getScheduleAttr().getGroups() * b.target.getThreadsPerGroup();
+  auto offset = static_cast<int64_t>(launch.getSharedBytes().value_or(0));
+  launch.setSharedBytes(offset +
+                        threads * own.getType().getIntOrFloatBitWidth() / 8);
+  auto getType = [&](int64_t size, Type element) {
+    return MemRefType::get(
+        size, element, AffineMap(),
+        b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+  };
+  Value memory = SharedMemoryOp::create(b, getType(0, b.getI8Type()));
+  Value cells = memref::ViewOp::create(b, getType(threads, own.getType()),
+                                       memory, Expr::index(b, offset), {});
+  memref::StoreOp::create(b, own, cells, b.getThread().toIndex());
+  gpu::BarrierOp::create(b);
+
+  SmallVector<Expr> holders = {b.getThread()};
+  for (const Digit &digit : digits) {
+    int64_t stride = digit.stride * lanes;
+    for (Expr thread : llvm::to_vector(holders))
+      for (int64_t i = 1; digit.unit == Unit::Warp && i < digit.size; ++i) {
+        Expr place = thread / stride % digit.size;
+        holders.push_back(thread + ((place + i) % digit.size - place) * stride);
+      }
+  }
+  Values others;
+  for (Expr thread : llvm::drop_begin(holders))
+    others.push_back(memref::LoadOp::create(b, cells, thread.toIndex()));
+  return others;
+}
+
 Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
                        const Layout &layout) {
   int64_t dim = op.getReductionDims().front();
-  if (layout.count(Unit::Warp, dim) != 1) {
+  auto launch = op->getParentOfType<LaunchOp>();
+  bool crossesWarps = layout.count(Unit::Warp, dim) != 1;
+  // That takes a barrier for the whole block, and on-chip memory of its own.
+  if (crossesWarps && (op->getParentOp() != launch ||
+                       !launch.getBody()->getOps<ChannelOp>().empty())) {
     op.emitOpError(
         "reduces across warps, which needs more rows or fewer groups");
     return {};
@@ -63,6 +103,8 @@ Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
                     static_cast<int32_t>(b.target.lanesPerWarp),
                     gpu::ShuffleMode::XOR)
                     .getShuffleResult());
+    if (crossesWarps)
+      llvm::for_each(exchange(b, launch, part, layout.getDigits(dim)), combine);
     combine(result);
     result = part;
   }

@@ -15,7 +15,8 @@ using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
 /// The slot that an operand is read from, or else the operand itself.
-static Value getSource(Value operand) {
+static Value getSource(OpOperand &use) {
+  Value operand = getFactor(use).get();
   auto read = operand.getDefiningOp<ReadOp>();
   return read && !read.getHeld() ? read.getSlot() : operand;
 }
@@ -25,14 +26,14 @@ static LogicalResult startProduct(vector::ContractionOp contract) {
   FailureOr<Transposition> transposed = matchProduct(contract);
   if (failed(transposed))
     return failure();
-  Value rhs = getSource(contract.getRhs());
+  Value rhs = getSource(contract.getRhsMutable());
   if (!isa<SlotType>(rhs.getType()))
     return contract.emitOpError("needs its right operand in a slot");
   Value acc = contract.getAcc();
   ImplicitLocOpBuilder b(contract.getLoc(), contract);
   Value future = ProductOp::create(
       b, FutureType::get(b.getContext(), cast<VectorType>(contract.getType())),
-      getSource(contract.getLhs()), rhs,
+      getSource(contract.getLhsMutable()), rhs,
       matchPattern(acc, m_AnyZeroFloat()) ? Value() : acc, transposed->lhs,
       transposed->rhs, LayoutAttr());
   contract.replaceAllUsesWith(AwaitOp::create(b, future, 0).getResult());
@@ -80,8 +81,8 @@ static void advanceProduct(AccumulateOp accumulate, int64_t lead) {
 /// products finish in order, none moves below that of a later product.
 static void sinkAwaits(Block &block) {
   Operation *later = nullptr;
-  for (AwaitOp await :
-       llvm::reverse(llvm::to_vector(block.getOps<AwaitOp>()))) {
+  auto awaits = llvm::to_vector(block.getOps<AwaitOp>());
+  for (AwaitOp await : llvm::reverse(awaits)) {
     Operation *place = getFirstUser(await);
     if (later && (!place || later->isBeforeInBlock(place)))
       place = later;
@@ -115,9 +116,10 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
   for (auto contract : collectOps<vector::ContractionOp>(launch))
     if (failed(startProduct(contract)))
       return failure();
-  for (ReadOp read : collectOps<ReadOp>(launch))
-    if (read->use_empty())
-      read.erase();
+  SmallVector<Operation *> ops = collectOps<Operation *>(launch);
+  for (Operation *op : llvm::reverse(ops))
+    if (isa<ReadOp, arith::ExtFOp>(op) && op->use_empty())
+      op->erase();
   if (!target.isAsynchronous) {
     launch->walk([&](Block *block) {
       sinkProducts(*block, launch.getScheduleAttr().getLead());

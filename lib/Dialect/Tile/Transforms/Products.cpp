@@ -2,6 +2,9 @@
 
 #include "attn/Dialect/Tile/Transforms/Products.h"
 
+#include "attn/Support/Float8.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
@@ -22,6 +25,13 @@ FailureOr<Transposition> tile::matchProduct(vector::ContractionOp op) {
               std::array{map(m, k, lhs), map(k, n, rhs), map(m, n, false)}))
         return Transposition{lhs, rhs};
   return op.emitOpError("is not a plain matrix product");
+}
+
+OpOperand &tile::getFactor(OpOperand &operand) {
+  auto widening = operand.get().getDefiningOp<arith::ExtFOp>();
+  return widening && isFloat8(widening.getIn().getType())
+             ? widening.getInMutable()
+             : operand;
 }
 
 bool tile::splitsByRows(const Target &target, int64_t groups, int64_t rows) {

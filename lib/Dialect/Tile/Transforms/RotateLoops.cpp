@@ -60,10 +60,18 @@ Rotation::Rotation(scf::ForOp loop, vector::ContractionOp last,
     getUsedValuesDefinedAbove(op.getRegions(), used);
     if (llvm::any_of(used, [&](Value value) { return isDelayed(value); }))
       delayed.insert(&op);
-    if (delayed.contains(&op))
-      for (Value value : used)
-        if (value.getParentBlock() == loop.getBody() && !isDelayed(value))
-          inputs.insert(value);
+    if (!delayed.contains(&op))
+      continue;
+    for (Value value : used) {
+      // The source of a broadcast takes fewer registers to carry.
+      if (auto broadcast = value.getDefiningOp<tile::BroadcastOp>();
+          broadcast && broadcast->getParentOp() == loop && value.hasOneUse()) {
+        delayed.insert(broadcast);
+        value = broadcast.getSource();
+      }
+      if (value.getParentBlock() == loop.getBody() && !isDelayed(value))
+        inputs.insert(value);
+    }
   }
 }
 
@@ -169,7 +177,8 @@ void Rotation::apply() {
 
 static LogicalResult rotateLoops(LaunchOp launch, const Target &) {
   size_t position = launch.getScheduleAttr().getRotate();
-  for (scf::ForOp loop : llvm::reverse(collectOps<scf::ForOp>(launch))) {
+  SmallVector<scf::ForOp> loops = collectOps<scf::ForOp>(launch);
+  for (scf::ForOp loop : llvm::reverse(loops)) {
     auto products = llvm::to_vector(loop.getOps<vector::ContractionOp>());
     if (position == 0 || products.size() < 2)
       continue;

@@ -3,6 +3,7 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -31,8 +32,10 @@ static Value readBefore(Operation *user, Value channel, bool held = false) {
 
 static bool feedsProduct(Value tile) {
   return llvm::any_of(tile.getUses(), [](OpOperand &use) {
-    return isa<vector::ContractionOp>(use.getOwner()) &&
-           use.getOperandNumber() < 2;
+    Operation *user = use.getOwner();
+    if (isa<arith::ExtFOp>(user) && isFloat8(use.get().getType()))
+      return feedsProduct(user->getResult(0));
+    return isa<vector::ContractionOp>(user) && use.getOperandNumber() < 2;
   });
 }
 
@@ -141,8 +144,8 @@ static LogicalResult stageOperands(LaunchOp launch, const Target &target) {
                       splitsByRows(target, schedule.getGroups(),
                                    product.getLhsType().getDimSize(0));
     if (!isPlainLhs(product.getLhsMutable()) || !fitsGroups)
-      moveToSlot(product.getLhsMutable());
-    moveToSlot(product.getRhsMutable());
+      moveToSlot(getFactor(product.getLhsMutable()));
+    moveToSlot(getFactor(product.getRhsMutable()));
   }
   return success();
 }

@@ -12,6 +12,15 @@ include "mlir/Pass/PassBase.td"
 
 class Tile_Pass<string flag> : Pass<flag, "::mlir::attn::tile::ProgramOp">;
 
+def AdaptFloat8ProductsPass : Tile_Pass<"tile-adapt-float8-products"> {
+  let summary = "Work around the limits of asynchronous FP8 products";
+  let description = [{
+    They keep only 14 bits of a sum, so each starts from zero and is added to
+    its accumulator in f32. They cannot read a tile along both dimensions, so
+    one that is needed both ways is loaded twice.
+  }];
+}
+
 def StageOperandsPass : Tile_Pass<"tile-stage-operands"> {
   let summary = "Route the operands of products through channels";
   let description = [{

@@ -16,6 +16,10 @@ struct Transposition {
 /// Reports a contraction that is not a plain matrix product.
 FailureOr<Transposition> matchProduct(vector::ContractionOp op);
 
+/// `operand`, or what it is widened from if that is FP8. A contraction has no
+/// other way to take two formats, but a matrix instruction has.
+OpOperand &getFactor(OpOperand &operand);
+
 /// Whether the groups divide a result of so many rows by rows. If not, they
 /// divide its columns too, and several need the same rows of the left operand.
 bool splitsByRows(const Target &target, int64_t groups, int64_t rows);

@@ -1,0 +1,26 @@
+//===- Transposes.h - FP8 operands whose depth runs down --------*- C++ -*-===//
+//
+// wgmma reads FP8 only with the depth running along the rows of shared memory.
+// So a channel that a product reads the other way holds its tiles transposed.
+//
+// A product does not mind the order of its depth, if both operands have the
+// same. A computed operand keeps the order in which its lanes hold it, and the
+// fetched one is rearranged to match while it is transposed.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ATTN_LIB_CONVERSION_TILETONVGPU_TRANSPOSES_H
+#define ATTN_LIB_CONVERSION_TILETONVGPU_TRANSPOSES_H
+
+#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+
+namespace mlir::attn::tile {
+
+/// Transposes those channels. A fetch then reads a transposed copy of its
+/// buffer, which a new launch makes; it must start at a multiple of 16 rows.
+/// Every send of FP8 that is left stores its tile transposed.
+LogicalResult transposeChannels(LaunchOp launch, const Target &target);
+
+} // namespace mlir::attn::tile
+
+#endif // ATTN_LIB_CONVERSION_TILETONVGPU_TRANSPOSES_H
