@@ -15,7 +15,7 @@ struct Row {
   StringRef target, kernel;
   int64_t maxDepth;
   StringRef fields;
-  bool onlyRagged = false;
+  bool onlyRagged = false, onlyAccumulating = false;
 };
 } // namespace
 
@@ -69,27 +69,51 @@ static constexpr Row kRows[] = {
    "groups = 4"},
 
   {"sm_90a", "forward", 64,
-   "rows = 192, columns = 128, groups = 3, rotate = 1, turns = true, "
-   "prefetched = 1, store_panels = 1"},
+   "rows = 192, columns = 80, groups = 3, rotate = 1, turns = true, "
+   "guess = true, stages = 3, prefetched = 1, store_panels = 1",
+   /*onlyRagged=*/true},
+  {"sm_90a", "forward", 64,
+   "rows = 192, columns = 112, groups = 3, rotate = 1, turns = true, "
+   "guess = true, prefetched = 1, store_panels = 1"},
+  {"sm_90a", "forward", 128,
+   "rows = 192, columns = 64, groups = 3, rotate = 1, turns = true, "
+   "guess = true, stages = 3, prefetched = 1, store_panels = 1",
+   /*onlyRagged=*/true},
   {"sm_90a", "forward", 128,
    "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
    "guess = true, prefetched = 1, store_panels = 2"},
   {"sm_90a", "forward", 256,
-   "rows = 128, columns = 80, groups = 2, rotate = 1, turns = true"},
+   "rows = 128, columns = 64, groups = 2, rotate = 1, turns = true, "
+   "guess = true, store_panels = 1, loader_registers = 40",
+   /*onlyRagged=*/true},
+  {"sm_90a", "forward", 256,
+   "rows = 128, columns = 64, groups = 2, rotate = 1, turns = true, "
+   "guess = true, store_panels = 1"},
 
   {"sm_90a", "backward", 64,
    "rows = 128, columns = 128, depth_multiple = 64, groups = 2, "
-   "reverse = true, turns = true, prefetched = 2, store_panels = 1"},
+   "reverse = true, turns = true, prefetched = 2, store_panels = 1",
+   /*onlyRagged=*/false, /*onlyAccumulating=*/true},
+  {"sm_90a", "backward", 64,
+   "rows = 128, columns = 96, groups = 2, reverse = true, stages = 3, "
+   "prefetched = 2, store_panels = 1"},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
-   "reverse = true, turns = true, prefetched = 1, store_panels = 2"},
+   "reverse = true, turns = true, lead = 1, prefetched = 2, "
+   "exchange_stages = 1, store_panels = 1",
+   /*onlyRagged=*/false, /*onlyAccumulating=*/true},
+  {"sm_90a", "backward", 128,
+   "rows = 128, columns = 64, groups = 2, reverse = true, prefetched = 2, "
+   "store_panels = 2"},
   {"sm_90a", "backward", 256,
-   "rows = 64, columns = 64, depth_multiple = 128, groups = 2, "
-   "reverse = true, lead = 2, exchange_stages = 1, store_panels = 1"},
+   "rows = 64, columns = 64, depth_multiple = 128, groups = 2, reverse = true, "
+   "turns = true, lead = 2, exchange_stages = 1, store_panels = 1"},
 
   {"sm_90a", "backward_q", 128,
-   "rows = 128, columns = 64, groups = 2, turns = true, "
-   "stages = 3, store_panels = 2"},
+   "rows = 128, columns = 64, groups = 2, turns = true, stages = 3, "
+   "in_registers = 2, store_panels = 2", /*onlyRagged=*/true},
+  {"sm_90a", "backward_q", 128,
+   "rows = 128, columns = 128, groups = 2, turns = true, store_panels = 2"},
   {"sm_90a", "backward_q", 256,
    "rows = 128, columns = 48, groups = 2"},
 
@@ -131,7 +155,8 @@ tile::ScheduleAttr mlir::attn::getDefaultSchedule(MLIRContext *context,
   ArrayRef<Row> special = kernel.bits == 32 ? kF32Rows : ArrayRef<Row>();
   for (const Row &row : llvm::concat<const Row>(special, kRows))
     if (target.name.starts_with(row.target) && row.kernel == kernel.name &&
-        kernel.depth <= row.maxDepth && (kernel.ragged || !row.onlyRagged))
+        kernel.depth <= row.maxDepth && (kernel.ragged || !row.onlyRagged) &&
+        (kernel.accumulates || !row.onlyAccumulating))
       return cast<tile::ScheduleAttr>(parseAttribute(
           ("#tile.schedule<" + row.fields + ">").str(), context));
   return {};

@@ -19,6 +19,8 @@ struct KernelTraits {
   int64_t bits = 16;
   /// The lengths that rows and columns cover; negative unless they are static.
   int64_t residentLength = -1, streamedLength = -1;
+  /// Whether it adds to sums in memory, beside those that it holds.
+  bool accumulates = false;
 };
 
 /// Null if the target has no schedule for such a kernel.

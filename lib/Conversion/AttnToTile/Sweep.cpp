@@ -31,6 +31,8 @@ FailureOr<ScheduleAttr> mlir::attn::getSchedule(TileBuilder &b,
   traits.bits = getElementTypeOrSelf(problem.q).getIntOrFloatBitWidth();
   traits.residentLength = cast<ShapedType>(problem.q.getType()).getDimSize(1);
   traits.streamedLength = cast<ShapedType>(problem.k.getType()).getDimSize(1);
+  traits.accumulates =
+      kernel == "backward" && problem.qGrad && !problem.deterministic;
   if (kernel == "backward")
     std::swap(traits.residentLength, traits.streamedLength);
   if (ScheduleAttr schedule =

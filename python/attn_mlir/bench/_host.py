@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from attn_mlir import _torch_ops
 from attn_mlir.bench._machine import Action, Machine
-from attn_mlir.torch import attention
+from attn_mlir.torch import attention, plan_attention
 
 
 def _do_nothing(q: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
@@ -26,8 +27,9 @@ _empty_op = torch.library.custom_op(
 
 def _microseconds(machine: Machine, action: Action) -> float:
     times = []
-    for _ in range(300):
-        machine.synchronize()  # A full queue would make the host wait.
+    for call in range(1000):
+        if call % 20 == 0:
+            machine.synchronize()  # A full queue would make the host wait.
         began = time.perf_counter()
         action()
         times.append(time.perf_counter() - began)
@@ -38,6 +40,11 @@ def describe(machine: Machine, dtype: torch.dtype) -> str:
     q = torch.randn(1, 16, 1, 64, device=machine.device, dtype=dtype)
     ids = torch.zeros(1, 16, device=machine.device, dtype=torch.int32)
     arguments = _torch_ops.Call(q, q, q, ids, causal=True)
-    empty = _microseconds(machine, lambda: torch.ops.attn_mlir_bench.empty.default(*arguments))
-    ours = _microseconds(machine, lambda: attention(q, q, q, segment_ids=ids, causal=True))
-    return f"{ours:.0f} us for a packed forward call, {empty:.0f} us for an empty custom operator"
+    plan = plan_attention(ids, causal=True)
+    calls: dict[str, Action] = {
+        "an empty custom operator": partial(torch.ops.attn_mlir_bench.empty.default, *arguments),
+        "a causal forward": partial(attention, q, q, q, causal=True),
+        "with a plan": partial(attention, q, q, q, plan=plan),
+        "with ids": partial(attention, q, q, q, segment_ids=ids, causal=True),
+    }
+    return ", ".join(f"{name} {_microseconds(machine, c):.0f} us" for name, c in calls.items())

@@ -64,14 +64,25 @@ public:
   }
 
   Values getIndices(int64_t reg) {
-    return llvm::map_to_vector(locate(reg),
-                               [](Expr i) -> Value { return i.toIndex(); });
+    Values indices =
+        llvm::map_to_vector(locate(isStretch() ? 0 : reg),
+                            [](Expr i) -> Value { return i.toIndex(); });
+    // Added after the widening, the offset becomes part of an address.
+    if (isStretch())
+      indices.back() =
+          b(indices.back()) + layout.getOffset(0, Unit::Register, reg);
+    return indices;
   }
 
   int64_t getWidth() const { return width; }
   llvm::Align getAlignment() const { return alignment; }
 
 private:
+  /// Whether the tile is one stretch of the buffer's last dimension.
+  bool isStretch() const {
+    return layout.getRank() == 1 && layout.getShape()[0] == box.back();
+  }
+
   SmallVector<Expr> locate(int64_t reg) {
     auto getCoordinate = [&](int64_t dim) {
       return first[dim] + layout.getOffset(dim, Unit::Register, reg);
@@ -81,6 +92,8 @@ private:
         b.locate(getCoordinate(0), box.drop_back(last), origin);
     if (last)
       at.push_back(getCoordinate(1) + origin.back());
+    else if (isStretch())
+      at.back() = getCoordinate(0) + origin.back();
     return at;
   }
 
