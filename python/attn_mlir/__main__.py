@@ -4,7 +4,6 @@ import argparse
 import importlib.metadata
 import platform
 import sys
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,9 +30,9 @@ def _version_of(package: str) -> str:
 
 
 def _draw_inputs() -> Arrays:
-    draw = partial(np.random.default_rng(0).normal, size=(1, _LENGTH, _HEADS, _HEAD_SIZE))
+    rng, shape = np.random.default_rng(0), (1, _LENGTH, _HEADS, _HEAD_SIZE)
     ids = np.repeat(np.arange(3, dtype=np.int32), [130, 7, _LENGTH - 137])[None]
-    floats = {name: draw().astype(np.float16) for name in ("q", "k", "v", "dout")}
+    floats = {name: rng.normal(size=shape).astype(np.float16) for name in ("q", "k", "v", "dout")}
     return {**floats, "segment_ids": ids}
 
 
