@@ -49,7 +49,8 @@ def _scatter_tokens(group: Group, shards: list[Shard], tensor: Tensor) -> Tensor
     rows = torch.cat([rows[run.start : run.stop] for run in runs])
     lengths = [_ring.count_tokens([shard]) for shard in shards]
     rows = _trade(rows, lengths, [lengths[group.rank]] * group.size, group)
-    return rows.unflatten(0, (group.size, lengths[group.rank])).transpose(0, 2).flatten(2, 3)
+    by_rank = torch.unflatten(rows, 0, (group.size, lengths[group.rank]))
+    return by_rank.transpose(0, 2).flatten(2, 3)
 
 
 class _Permute(torch.autograd.Function):

@@ -6,6 +6,7 @@ axis is brought to that split, whatever its placement was, so ids cannot part fr
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -101,7 +102,7 @@ def attend(call: Call) -> tuple[Tensor, Tensor]:
 
     head_shards = math.prod([mesh.size(d) for d, split in enumerate(splits) if split == "heads"])
     splits_kv_heads = kv_heads % head_shards == 0
-    local = {}
+    local: dict[str, Any] = {}
     for name, tensor, axes in _torch_shards.tensors(call):
         if splits_kv_heads:
             axes = tuple("heads" if axis == "kv_heads" else axis for axis in axes)

@@ -234,7 +234,8 @@ class _RingAttention(torch.autograd.Function):
         out, lse = ring.forward(call)
         tensors = {name: tensor for name, tensor, _ in _torch_shards.tensors(call)}
         ctx.save_for_backward(out, lse, *tensors.values())
-        ctx.ring, ctx.names, ctx.call = ring, list(tensors), call._replace(**dict.fromkeys(tensors))
+        absent: dict[str, Any] = dict.fromkeys(tensors)
+        ctx.ring, ctx.names, ctx.call = ring, list(tensors), call._replace(**absent)
         ctx.set_materialize_grads(False)
         return out, lse
 

@@ -39,7 +39,7 @@ def separate_ids(call: Call) -> Call:
 
 
 def index(axes: Axes, parts: Mapping[Axis, slice]) -> tuple[slice, ...]:
-    return tuple(parts[axis] if axis in parts else slice(None) for axis in axes)
+    return tuple(parts[axis] if axis and axis in parts else slice(None) for axis in axes)
 
 
 def diagonal(call: Call, q_length: int, kv_length: int) -> int:

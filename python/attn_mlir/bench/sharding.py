@@ -63,12 +63,12 @@ def _report_balance(counts: Sequence[int]) -> None:
 
 def _time(work: Callable[[], object], device: torch.device) -> float:
     """The median seconds of a few runs, after one that compiles."""
-    wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
 
     def run() -> float:
         start = time.perf_counter()
         work()
-        wait()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
         return time.perf_counter() - start
 
     run()
