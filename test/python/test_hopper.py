@@ -1,0 +1,32 @@
+"""Each default schedule of sm_90a, with several steps in an item and several items in a block."""
+
+import pytest
+
+import forced_target
+from reference import BF16, F16, draw, ids_of
+
+DOCUMENTS = ids_of("cpu", [(0, 1), (1, 200), (-1, 9), (2, 40), (1, 50)])
+
+
+@pytest.fixture(scope="module")
+def check(device, tmp_path_factory):
+    with forced_target.checker(device, tmp_path_factory.mktemp("ir")) as checker:
+        yield checker
+
+
+@pytest.mark.parametrize(
+    ("dim", "dtype", "packed", "deterministic"),
+    [
+        (64, F16, False, True),
+        (64, BF16, True, False),
+        (128, BF16, False, False),
+        (120, F16, False, True),
+        (128, BF16, True, True),
+        (256, BF16, False, True),
+        (200, BF16, True, False),
+    ],
+)
+def test_default_schedules(check, dim, dtype, packed, deterministic):
+    operands = draw("cpu", 1, 300, kv_heads=1, dim=dim, dtype=dtype)
+    ids = DOCUMENTS if packed else None
+    check("sm_90a", operands, segment_ids=ids, causal=True, deterministic=deterministic)
