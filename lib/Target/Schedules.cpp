@@ -27,7 +27,11 @@ static constexpr Row kRows[] = {
   {"cpu", "backward", 256, "rows = 128, columns = 64"},
   {"cpu", "backward_q", 256, "rows = 64, columns = 32", /*onlyRagged=*/true},
   {"cpu", "backward_q", 256, "rows = 128, columns = 64"},
-  {"cpu", "prepare", 256, "rows = 64, columns = 64"},
+  {"cpu", "forward", 512, "rows = 64, columns = 32"},
+  {"cpu", "backward", 512, "rows = 64, columns = 32"},
+  {"cpu", "backward_q", 512, "rows = 64, columns = 32"},
+  {"cpu", "forward_split", 512, "rows = 16, columns = 64"},
+  {"cpu", "prepare", 512, "rows = 64, columns = 64"},
 
   // Every sm_80 row fits the 99 KiB of shared memory that consumer cards have.
   // Most also let two blocks share a processor, to hide each other's barriers.
@@ -118,6 +122,26 @@ static constexpr Row kRows[] = {
    "rows = 128, columns = 48, groups = 2"},
 
   {"sm_90a", "prepare", 256, "rows = 32, columns = 64, depth_multiple = 64"},
+
+  {"sm_90a", "forward_split", 128,
+   "rows = 64, columns = 128, stages = 3, rotate = 1"},
+  {"sm_90a", "forward_split", 256,
+   "rows = 64, columns = 64, stages = 3"},
+
+  {"sm_90a", "forward", 512,
+   "rows = 128, columns = 32, depth_multiple = 64, groups = 2, rotate = 1"},
+  {"sm_90a", "backward", 512,
+   "rows = 64, columns = 32, depth_multiple = 128, groups = 2, stages = 1"},
+  {"sm_90a", "backward_q", 512,
+   "rows = 64, columns = 32, depth_multiple = 128, groups = 2, stages = 1"},
+  {"sm_90a", "prepare", 512, "rows = 16, columns = 64, depth_multiple = 64"},
+};
+
+/// These come first for kernels that evaluate functions.
+static constexpr Row kModifiedRows[] = {
+  {"sm_90a", "forward", 128,
+   "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
+   "store_panels = 1"},
 };
 
 /// Hopper's asynchronous products cannot transpose f32, so all NVIDIA's GPUs
@@ -147,17 +171,37 @@ static constexpr Row kF32Rows[] = {
 };
 // clang-format on
 
+static const Row *findRow(const Target &target, const KernelTraits &kernel) {
+  auto search = [&](ArrayRef<Row> rows) -> const Row * {
+    const Row *found = llvm::find_if(rows, [&](const Row &row) {
+      return target.name.starts_with(row.target) && row.kernel == kernel.name &&
+             kernel.depth <= row.maxDepth &&
+             (kernel.ragged || !row.onlyRagged) &&
+             (kernel.accumulates || !row.onlyAccumulating);
+    });
+    return found == rows.end() ? nullptr : found;
+  };
+  // On a GPU, the other tables' products take only 16 bits.
+  if (kernel.bits == 32 && target.name.starts_with("sm_") &&
+      kernel.name != "prepare")
+    return search(kF32Rows);
+  const Row *special = kernel.modified ? search(kModifiedRows) : nullptr;
+  return special ? special : search(kRows);
+}
+
+bool mlir::attn::hasDefaultSchedule(const Target &target,
+                                    const KernelTraits &kernel) {
+  return findRow(target, kernel);
+}
+
 tile::ScheduleAttr mlir::attn::getDefaultSchedule(MLIRContext *context,
                                                   const Target &target,
                                                   const KernelTraits &kernel) {
   if (const TPU *tpu = TPU::lookup(target.name))
     return tpu->getSchedule(context, kernel);
-  ArrayRef<Row> special = kernel.bits == 32 ? kF32Rows : ArrayRef<Row>();
-  for (const Row &row : llvm::concat<const Row>(special, kRows))
-    if (target.name.starts_with(row.target) && row.kernel == kernel.name &&
-        kernel.depth <= row.maxDepth && (kernel.ragged || !row.onlyRagged) &&
-        (kernel.accumulates || !row.onlyAccumulating))
-      return cast<tile::ScheduleAttr>(parseAttribute(
-          ("#tile.schedule<" + row.fields + ">").str(), context));
-  return {};
+  const Row *row = findRow(target, kernel);
+  if (!row)
+    return {};
+  return cast<tile::ScheduleAttr>(
+      parseAttribute(("#tile.schedule<" + row->fields + ">").str(), context));
 }

@@ -41,27 +41,6 @@ class Framework(NamedTuple):
     is_integer: Callable[[Any], bool]
 
 
-def refuse_unbuilt(
-    softcap: object,
-    bias: object,
-    sinks: object,
-    dropout: object,
-    score_mod: object,
-    mask_mod: object,
-) -> None:
-    for name, value in (
-        ("softcap", softcap),
-        ("bias", bias),
-        ("sinks", sinks),
-        ("score_mod", score_mod),
-        ("mask_mod", mask_mod),
-    ):
-        if value is not None:
-            raise ValueError(f"{name} is not supported yet, and must be None")
-    if dropout != 0:
-        raise ValueError(f"dropout is {dropout!r}, but is not supported yet, and must be 0.0")
-
-
 def check_flag(name: str, value: object) -> None:
     if value is not True and value is not False:
         raise TypeError(f"{name} is {value!r}, but must be True or False")

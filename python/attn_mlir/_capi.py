@@ -27,6 +27,7 @@ TYPE_CODES = {
     "uint16": 10,
     "uint32": 11,
     "uint64": 12,
+    "bool": 13,
 }
 
 Buffer = tuple[int, int, Sequence[int], Sequence[int]]

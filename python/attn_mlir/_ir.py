@@ -1,9 +1,11 @@
 """States one call of attention in the `attn` dialect."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from attn_mlir import _custom
 from attn_mlir._arguments import Options
 
 FLOAT_TYPES = {
@@ -43,6 +45,8 @@ class Variant(NamedTuple):
     planned: bool = False
     shifted: bool = False
     """Whether the diagonal has a run-time shift, `position - kv_position`."""
+    few_queries: bool = False
+    custom: _custom.Custom | None = None
 
 
 class PlanVariant(NamedTuple):
@@ -68,6 +72,11 @@ def static_sizes(q_shape: Sequence[int], v_shape: Sequence[int]) -> tuple[int, i
     """`qk_dim`, `v_dim` and `group_size`."""
     group = q_shape[2] // v_shape[2] if q_shape[2] and v_shape[2] else 1
     return q_shape[3], v_shape[3], math.gcd(group, _LARGEST_GROUP)
+
+
+def has_few_queries(q_shape: Sequence[int], k_shape: Sequence[int]) -> bool:
+    """Whether a forward call gains by sharing each query's keys among several blocks."""
+    return 0 < q_shape[1] <= 16 and k_shape[1] >= 1024
 
 
 def _index_types(name: str, dtypes: Sequence[str], shape: str) -> dict[str, str]:
@@ -96,6 +105,8 @@ class _Function:
 
     def __init__(self) -> None:
         self.parameters: dict[str, str] = {}
+        self.captures: set[str] = set()
+        """The parameters that a program must call by the same names."""
         self.lines: list[str] = []
         self.sizes: Sizes | None = None
 
@@ -103,6 +114,11 @@ class _Function:
         name = f"%{len(self.lines)}"
         self.lines.append(f"{name} = {op}")
         return name
+
+    def define_function(self, op: str, body: str) -> str:
+        score = "%score: f32, " if op == "attn.score" else ""
+        block = f"^bb0({score}%b: i32, %h: i32, %i: i32, %j: i32):\n{textwrap.indent(body, '  ')}"
+        return self.define(f"{op} {{\n{block}\n}}".replace("\n", "\n    "))
 
     def take(self, types: dict[str, str]) -> str:
         """Adds parameters, and lists them with their types."""
@@ -114,7 +130,10 @@ class _Function:
         entries = {"schedules": schedules, "sizes": sizes}
         listed = ", ".join(f"tile.{name} = {{{text}}}" for name, text in entries.items() if text)
         attributes = f"attributes {{{listed}}} " if listed else ""
-        parameters = ", ".join(f"%{name}: {type_}" for name, type_ in self.parameters.items())
+        parameters = ", ".join(
+            f"%{name}: {type_}" + (f' loc("{name}")' if name in self.captures else "")
+            for name, type_ in self.parameters.items()
+        )
         lines = [
             f"module {attributes}{{",
             f"  func.func @attention({parameters}) -> ({_join_types(results)}) {{",
@@ -138,6 +157,29 @@ def _define_mask(function: _Function, variant: Variant | PlanVariant) -> str | N
     if not masks:
         return None
     return function.define(f"attn.mask.and {', '.join(map(function.define, masks))}")
+
+
+def _define_custom(
+    function: _Function, custom: _custom.Custom, mask: str | None
+) -> tuple[str | None, list[str]]:
+    """The mask with the functions added, and the op's other clauses."""
+    types = {operand.table.name: operand.table.type for operand in custom.operands}
+    function.parameters |= types
+    function.captures.update(types)
+    masks = [function.define_function("attn.mask.function", b) for b in _custom.mask_bodies(custom)]
+    if masks:
+        mask = function.define(f"attn.mask.and {', '.join([mask, *masks] if mask else masks)}")
+    clauses = []
+    if body := _custom.score_body(custom):
+        clauses.append(f"score({function.define_function('attn.score', body)})")
+    if "sinks" in types:
+        clauses.append(f"sinks(%sinks : {types['sinks']})")
+    if custom.dropout:
+        keep = function.define_function("attn.mask.function", _custom.keep_body(custom))
+        clauses.append(f"dropout({keep}, {custom.dropout:.17e})")
+    if custom.gradients:
+        clauses.append(f"wrt({function.take({name: types[name] for name in custom.gradients})})")
+    return mask, clauses
 
 
 def _build_plan(variant: PlanVariant) -> str:
@@ -174,6 +216,14 @@ def build_module(
     mask = _define_mask(function, variant)
     if variant.planned:
         mask = function.define(f"attn.mask.planned {mask}, {function.take(_PLAN)}")
+    if variant.custom:
+        mask, more = _define_custom(function, variant.custom, mask)
+        clauses += more
+        if grads := {f"d{name}": function.parameters[name] for name in variant.custom.gradients}:
+            results |= grads
+            result_types += f" grads({_join_types(grads)})"
+    if variant.few_queries:
+        clauses.append("few_queries")
     if mask:
         clauses.append(f"mask({mask})")
     if variant.shifted:

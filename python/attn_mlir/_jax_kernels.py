@@ -14,6 +14,7 @@ from jax.sharding import PartitionSpec
 
 from attn_mlir import _capi, _ir, _jax_tpu, _kernels
 from attn_mlir._arguments import Options
+from attn_mlir._custom import Custom
 
 Arrays = dict[str, jax.Array]
 """Operands or results, by their names in the IR."""
@@ -44,6 +45,7 @@ class Call(NamedTuple):
     """The operands whose gradients are wanted; none for the forward."""
     shift: int = 0
     """Added to each query's diagonal."""
+    custom: Custom | None = None
 
 
 Runner = Callable[[Call, Arrays], Arrays]
@@ -68,6 +70,9 @@ def result_shapes(call: Call, operands: Arrays) -> dict[str, jax.ShapeDtypeStruc
 def _variant_of(call: Call, operands: Arrays) -> _ir.Variant:
     q, v = operands["q"], operands["v"]
     ids = (operands[name] for name in ("segment_ids", "kv_segment_ids") if name in operands)
+    custom = call.custom and call.custom._replace(
+        gradients=tuple(name for name in call.gradients if name not in AXES)
+    )
     return _ir.Variant(
         q.dtype.name,
         *_ir.static_sizes(q.shape, v.shape),
@@ -77,6 +82,8 @@ def _variant_of(call: Call, operands: Arrays) -> _ir.Variant:
         has_dlse="dlse" in operands,
         deterministic=call.deterministic and bool(call.gradients),
         shifted=call.shift != 0,
+        few_queries=not call.gradients and _ir.has_few_queries(q.shape, v.shape),
+        custom=custom,
     )
 
 
@@ -139,6 +146,16 @@ for _platform, _launcher in _LAUNCHERS.items():
     mlir.register_lowering(_attention, mlir.lower_fun(partial(_lower, _launcher)), _platform)
 for _platform in ("cpu", "CUDA"):
     jax.ffi.register_ffi_target(_CUSTOM_CALL, jax.ffi.pycapsule(_capi.xla_handler()), _platform)
+
+
+def run_whole(call: Call, operands: Arrays) -> Arrays:
+    """For functions that see their indices: no axis is split, and none joins the batch."""
+
+    def run_one(arrays: Arrays) -> Arrays:
+        return dict(zip(result_shapes(call, arrays), _bind(call, arrays), strict=True))
+
+    results: Arrays = jax.custom_batching.sequential_vmap(run_one)(operands)
+    return results
 
 
 def mappable(runner: Runner) -> Runner:

@@ -42,7 +42,11 @@ def _forward(runner: Runner, call: Call, primals: dict[str, Any]) -> tuple[Array
 def _backward(runner: Runner, call: Call, residuals: Any, seeds: Arrays) -> Any:
     operands, results, wanted = residuals
     given = {f"d{name}": seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
-    call = call._replace(gradients=tuple(name for name in "qkv" if len(wanted[name])))
+    names = (
+        *"qkv",
+        *(operand.table.name for operand in (call.custom.operands if call.custom else ())),
+    )
+    call = call._replace(gradients=tuple(name for name in names if len(wanted[name])))
     gradients: Arrays = {}
     if given and call.gradients:
         arrays = operands | results | {"dout": jnp.zeros_like(results["out"])} | given

@@ -78,8 +78,8 @@ def _type_names(first: Tensor | None, second: Tensor | None) -> tuple[str, ...]:
     return DTYPE_NAMES[first.dtype], DTYPE_NAMES[second.dtype]
 
 
-def variant_of(call: Call, **backward: Any) -> _ir.Variant:
-    """`backward` holds the fields of `Variant` that only the backward has."""
+def variant_of(call: Call, **others: Any) -> _ir.Variant:
+    """`others` holds the fields of `Variant` that a `Call` does not give."""
     return _ir.Variant(
         DTYPE_NAMES[call.q.dtype],
         *_ir.static_sizes(call.q.shape, call.v.shape),
@@ -88,11 +88,12 @@ def variant_of(call: Call, **backward: Any) -> _ir.Variant:
         _type_names(call.offsets, call.kv_offsets),
         planned=call.plan is not None,
         shifted=call.shift is not None,
-        **backward,
+        few_queries="gradients" not in others and _ir.has_few_queries(call.q.shape, call.k.shape),
+        **others,
     )
 
 
-def _check_devices(names: Sequence[str], tensors: Sequence[Any]) -> None:
+def check_devices(names: Sequence[str], tensors: Sequence[Any]) -> None:
     device = tensors[0].device
     for name, tensor in zip(names, tensors, strict=False):
         if tensor is not None and tensor.device != device:
@@ -120,20 +121,20 @@ def launch(
     return program.run(arguments, allocate, Tensor.data_ptr, stream, threads, workspace_size)
 
 
-def _run(
+def run(
     variant: _ir.Variant | _ir.PlanVariant, device: torch.device, operands: dict[str, Any]
 ) -> None:
     program = get_program(variant, device)
     launch(program, device, program.encode(operands, describe))
 
 
-def _operands(call: Call, **others: Tensor | None) -> dict[str, Any]:
+def operands_of(call: Call, **others: Tensor | None) -> dict[str, Any]:
     """By the names of the program's parameters."""
     return dict(zip(_INPUTS, call, strict=False), position=call.shift, kv_position=0, **others)
 
 
-def _allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
-    _check_devices(_INPUTS, arguments)
+def allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
+    check_devices(_INPUTS, arguments)
     q, _, v = arguments[:3]
     batch, length, heads, _ = q.shape
     out = q.new_empty((batch, length, heads, v.shape[3]))
@@ -141,15 +142,15 @@ def _allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    out, lse = _allocate_results(*arguments)
+    out, lse = allocate_results(*arguments)
     call = Call._make(arguments)
-    _run(variant_of(call), out.device, _operands(call, out=out, lse=lse))
+    run(variant_of(call), out.device, operands_of(call, out=out, lse=lse))
     return out, lse
 
 
 def _allocate_gradients(*arguments: Any) -> tuple[Tensor, ...]:
     """An operator's results cannot be optional, so those not wanted are empty."""
-    _check_devices((*_INPUTS, *_SAVED), arguments[_TENSORS] + arguments[_SHARED.stop :])
+    check_devices((*_INPUTS, *_SAVED), arguments[_TENSORS] + arguments[_SHARED.stop :])
     pairs = zip(arguments[:3], arguments[-1], strict=True)
     return tuple(t.new_empty(t.shape if wanted else (0,)) for t, wanted in pairs)
 
@@ -164,8 +165,8 @@ def _backward(*arguments: Any) -> tuple[Tensor, ...]:
         has_dlse=dlse is not None,
         deterministic=call.deterministic or torch.are_deterministic_algorithms_enabled(),
     )
-    operands = _operands(call, out=out, lse=lse, dout=dout, dlse=dlse, dq=dq, dk=dk, dv=dv)
-    _run(variant, out.device, operands)
+    operands = operands_of(call, out=out, lse=lse, dout=dout, dlse=dlse, dq=dq, dk=dk, dv=dv)
+    run(variant, out.device, operands)
     return dq, dk, dv
 
 
@@ -177,7 +178,7 @@ def _index_names(indices: Tensor) -> tuple[str, str]:
 def _allocate_plan(
     indices: Tensor, kv_indices: Tensor | None, length: int, kv_length: int, *_: Any
 ) -> tuple[Tensor, ...]:
-    _check_devices(_index_names(indices), (indices, kv_indices))
+    check_devices(_index_names(indices), (indices, kv_indices))
     batch = indices.shape[0] if indices.dim() == 2 else 1
     shapes = ((batch, _ir.PLAN_FIELDS, tokens) for tokens in (length, kv_length))
     return tuple(indices.new_empty(shape, dtype=torch.int32) for shape in shapes)
@@ -193,38 +194,38 @@ def _plan(
         Options(*masks), *((types, ()) if indices.dim() == 2 else ((), types))
     )
     operands = dict(zip(_index_names(indices), (indices, kv_indices), strict=True))
-    _run(variant, plan.device, operands | {"plan": plan, "kv_plan": kv_plan})
+    run(variant, plan.device, operands | {"plan": plan, "kv_plan": kv_plan})
     return plan, kv_plan
 
 
-def _define(name: str, function: Callable[..., Any], schema: str) -> OpOverload:
+def define(name: str, function: Callable[..., Any], schema: str) -> OpOverload:
     """Like `torch.library.custom_op`, whose first call takes seconds to import the compiler."""
     untraced = functools.cache(partial(torch.compiler.disable, function))
 
-    def run(*arguments: Any) -> Any:
+    def call(*arguments: Any) -> Any:
         return (untraced() if "torch._dynamo" in sys.modules else function)(*arguments)
 
     torch.library.define(f"attn_mlir::{name}", schema, tags=(torch.Tag.pt2_compliant_tag,))
-    torch.library.impl(f"attn_mlir::{name}", ("cpu", "cuda"), run)
+    torch.library.impl(f"attn_mlir::{name}", ("cpu", "cuda"), call)
     op: OpOverload = getattr(torch.ops.attn_mlir, name).default
     return op
 
 
-forward_op = _define("attention_forward", _forward, f"({SHARED_SCHEMA}) -> (Tensor, Tensor)")
-backward_op = _define(
+forward_op = define("attention_forward", _forward, f"({SHARED_SCHEMA}) -> (Tensor, Tensor)")
+backward_op = define(
     "attention_backward",
     _backward,
     f"({SHARED_SCHEMA}, Tensor out, Tensor lse, Tensor dout, Tensor? dlse, bool[] wanted)"
     " -> (Tensor, Tensor, Tensor)",
 )
-plan_op = _define(
+plan_op = define(
     "plan",
     _plan,
     f"(Tensor indices, Tensor? kv_indices, SymInt length, SymInt kv_length, {_MASK_SCHEMA})"
     " -> (Tensor, Tensor)",
 )
 torch.library.register_fake(plan_op, _allocate_plan)
-torch.library.register_fake(forward_op, _allocate_results)
+torch.library.register_fake(forward_op, allocate_results)
 torch.library.register_fake(backward_op, _allocate_gradients)
 
 
@@ -248,8 +249,8 @@ class Forward(torch.autograd.Function):
         if dout is None:
             dout = torch.zeros_like(out)
         wanted = list(ctx.needs_input_grad[:3])
-        run = _Backward.apply if is_transformed() else backward_op
-        results = run(*tensors, *ctx.constants, out, lse, dout, dlse, wanted)
+        op = Backward.apply if is_transformed() else backward_op
+        results = op(*tensors, *ctx.constants, out, lse, dout, dlse, wanted)
         gradients = [grad if keep else None for grad, keep in zip(results, wanted, strict=True)]
         return *gradients, *[None] * (_SHARED.stop - len(gradients))
 
@@ -258,7 +259,7 @@ class Forward(torch.autograd.Function):
         raise NotImplementedError("attn_mlir's attention has no forward-mode derivative")
 
 
-class _Backward(torch.autograd.Function):
+class Backward(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
@@ -284,8 +285,8 @@ def is_transformed() -> bool:
 
 
 def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    run = Forward.apply if is_transformed() else forward_op
-    results: tuple[Tensor, Tensor] = run(*arguments)
+    op = Forward.apply if is_transformed() else forward_op
+    results: tuple[Tensor, Tensor] = op(*arguments)
     return results
 
 
@@ -312,6 +313,6 @@ def _map_op(
     return results, tuple(0 if r.dim() > 1 else None for r in results)
 
 
-for _op, _function in ((forward_op, Forward), (backward_op, _Backward)):
+for _op, _function in ((forward_op, Forward), (backward_op, Backward)):
     torch.library.register_autograd(_op, _function.backward, setup_context=_function.setup_context)
     torch.library.register_vmap(_op, partial(_map_op, _op))

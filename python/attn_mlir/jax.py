@@ -7,7 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from attn_mlir import _arguments, _ir, _jax_all_to_all, _jax_ops, _jax_ring, _jax_sharding, _ring
+from attn_mlir import (
+    _arguments,
+    _custom,
+    _ir,
+    _jax_all_to_all,
+    _jax_kernels,
+    _jax_ops,
+    _jax_ring,
+    _jax_sharding,
+    _jax_trace,
+    _ring,
+)
 from attn_mlir._arguments import Corner, Window
 from attn_mlir._jax_kernels import Arrays, Call
 from attn_mlir._ring import Layout, shard_positions
@@ -34,6 +45,33 @@ def _collect(**arrays: Any) -> Arrays:
     return {name: jnp.asarray(array) for name, array in given.items()}
 
 
+def _prepare(name: str, array: Any) -> jax.Array:
+    (array,) = _collect(**{name: array}).values()
+    array = jnp.atleast_1d(array).astype(_custom.readable_dtype(name, array))
+    is_unreadable = array.size == 0 and name != "sinks"
+    return jnp.zeros((1,) * array.ndim, array.dtype) if is_unreadable else array
+
+
+def _check_custom(
+    given: _custom.Arguments, key: Any, q: jax.Array, k: jax.Array, corner: Corner | None
+) -> tuple[_custom.Custom, Arrays]:
+    custom, arrays = _custom.check(_JAX, given, q, k, corner)
+    arrays = {name: _prepare(name, array) for name, array in arrays.items()}
+    if _custom.needs_diagonal(arrays, corner):
+        arrays["diagonal"] = jnp.full(1, k.shape[1] - q.shape[1], jnp.int32)
+    if custom.dropout:
+        if key is None:
+            raise ValueError(f"dropout_key is None, but is needed for dropout={custom.dropout}")
+        arrays["seed"] = jax.random.bits(key, (2,), jnp.uint32).view(jnp.int32)
+    if given.score_mod is not None:
+        body, read = _jax_trace.trace("score_mod", given.score_mod, _prepare)
+        custom, arrays = custom._replace(score_mod=body), arrays | read
+    if given.mask_mod is not None:
+        body, read = _jax_trace.trace("mask_mod", given.mask_mod, _prepare)
+        custom, arrays = custom._replace(mask_mod=body), arrays | jax.lax.stop_gradient(read)
+    return custom.with_arrays(arrays), arrays
+
+
 def _check_call(
     q: jax.Array,
     k: jax.Array,
@@ -46,6 +84,8 @@ def _check_call(
     scale: float | None = None,
     softcap: float | None = None,
     bias: jax.Array | None = None,
+    mask: jax.Array | None = None,
+    alibi_slopes: jax.Array | None = None,
     sinks: jax.Array | None = None,
     dropout: float = 0.0,
     dropout_key: jax.Array | None = None,
@@ -53,13 +93,24 @@ def _check_call(
     mask_mod: Callable[..., Any] | None = None,
     deterministic: bool = False,
 ) -> tuple[Call, Arrays]:
-    _arguments.refuse_unbuilt(softcap, bias, sinks, dropout, score_mod, mask_mod)
     _arguments.check_flag("deterministic", deterministic)
     options = _arguments.check_batched(
         _JAX, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
     )
     operands = _collect(q=q, k=k, v=v, segment_ids=segment_ids, kv_segment_ids=kv_segment_ids)
-    return Call(options, deterministic), operands
+    given = _custom.Arguments(
+        softcap, bias, mask, alibi_slopes, sinks, dropout, score_mod, mask_mod
+    )
+    if _custom.is_plain(*given):
+        return Call(options, deterministic), operands
+    custom, arrays = _check_custom(given, dropout_key, q, k, corner)
+    return Call(options, deterministic, custom=custom), operands | arrays
+
+
+def _check_shard(q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any) -> tuple[Call, Arrays]:
+    given = {name: keywords[name] for name in _custom.Arguments._fields if name in keywords}
+    _custom.refuse(_custom.Arguments(**given), "with context parallelism", allowed=("softcap",))
+    return _check_call(q, k, v, **keywords)
 
 
 def _check_axes(axis_name: Hashable) -> tuple[Hashable, ...]:
@@ -95,6 +146,8 @@ def attention(
     scale: float | None = None,
     softcap: float | None = None,
     bias: jax.Array | None = None,
+    mask: jax.Array | None = None,
+    alibi_slopes: jax.Array | None = None,
     sinks: jax.Array | None = None,
     dropout: float = 0.0,
     dropout_key: jax.Array | None = None,
@@ -106,7 +159,7 @@ def attention(
     """Attention over [batch, length, heads, head size] arrays.
 
     The arguments and results are those of `attn_mlir.torch.attention`. Those that are not arrays
-    must be static under `jax.jit`.
+    must be static under `jax.jit`. Dropout needs a `dropout_key`, from `jax.random`.
     """
     call, operands = _check_call(
         q,
@@ -120,6 +173,8 @@ def attention(
         scale,
         softcap,
         bias,
+        mask,
+        alibi_slopes,
         sinks,
         dropout,
         dropout_key,
@@ -127,7 +182,10 @@ def attention(
         mask_mod,
         deterministic,
     )
-    return _select(_attend(_jax_sharding.run, call, operands), return_lse)
+    runner = (
+        _jax_kernels.run_whole if call.custom and call.custom.uses_indices else _jax_sharding.run
+    )
+    return _select(_attend(runner, call, operands), return_lse)
 
 
 def ring_attention(
@@ -147,7 +205,7 @@ def ring_attention(
     """
     _ring.check_layout(layout)
     axes = _check_axes(axis_name)
-    call, operands = _check_call(q, k, v, **keywords)
+    call, operands = _check_shard(q, k, v, **keywords)
     operands["q"] = _jax_ops.vary(operands["q"], axes)
     return _select(_attend(_jax_ring.Ring(axes, layout), call, operands), return_lse)
 
@@ -165,5 +223,5 @@ def all_to_all_attention(
     """As `ring_attention`, but devices trade tokens for heads, so their number must divide q's."""
     _ring.check_layout(layout)
     axes = _check_axes(axis_name)
-    call, operands = _check_call(q, k, v, **keywords)
+    call, operands = _check_shard(q, k, v, **keywords)
     return _select(_attend_all_to_all(axes, layout, call, operands), return_lse)

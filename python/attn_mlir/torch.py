@@ -9,7 +9,9 @@ from torch import Tensor
 
 from attn_mlir import (
     _arguments,
+    _custom,
     _torch_all_to_all,
+    _torch_custom,
     _torch_ops,
     _torch_plans,
     _torch_replay,
@@ -17,6 +19,7 @@ from attn_mlir import (
 )
 from attn_mlir._arguments import Corner, Options, Window
 from attn_mlir._ring import Layout, shard_positions
+from attn_mlir._torch_drawing import draw_mask
 from attn_mlir._torch_ops import TORCH, Call
 from attn_mlir._torch_plans import Plan, plan_attention, plan_varlen_attention
 
@@ -24,6 +27,7 @@ __all__ = [
     "Plan",
     "all_to_all_attention",
     "attention",
+    "draw_mask",
     "plan_attention",
     "plan_varlen_attention",
     "ring_attention",
@@ -87,6 +91,13 @@ def _dispatch(call: Call) -> tuple[Tensor, Tensor]:
     return _torch_ops.forward(*call)
 
 
+def _attend(call: Call, given: tuple[Any, ...], corner: Corner | None) -> tuple[Tensor, Tensor]:
+    """`given` has the fields of `_custom.Arguments`."""
+    if _custom.is_plain(*given):
+        return _torch_replay.forward(call, _dispatch)
+    return _torch_custom.attend(call, _custom.Arguments(*given), corner)
+
+
 def attention(
     q: Tensor,
     k: Tensor,
@@ -100,6 +111,8 @@ def attention(
     scale: float | None = None,
     softcap: float | None = None,
     bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    alibi_slopes: Tensor | None = None,
     sinks: Tensor | None = None,
     dropout: float = 0.0,
     score_mod: Callable[..., Any] | None = None,
@@ -122,7 +135,15 @@ def attention(
             None leaves a side open.
         corner: Where the diagonal starts, "top_left" or "bottom_right". Needed if Sq != Skv.
         scale: By default, 1 / sqrt(Dqk).
-        softcap, bias, sinks, dropout, score_mod, mask_mod: Not supported yet, and refused.
+        softcap: Each score becomes `softcap * tanh(score / softcap)`.
+        bias: Then added to the scores. It broadcasts to [batch, Hq, Sq, Skv].
+        mask: Booleans that broadcast likewise; false hides a pair.
+        alibi_slopes: [Hq] or [batch, Hq]. A score loses its slope for each key that lies between
+            it and the diagonal.
+        sinks: [Hq]: one more score in each row, whose value is zero.
+        dropout: The share of the weights to zero; the rest are divided by 1 - dropout.
+        score_mod: `(score, b, h, i, j) -> score`, on scalars. It comes after the biases.
+        mask_mod: `(b, h, i, j) -> visible`. Both may index tensors, as in FlexAttention.
         deterministic: Whether the gradients have the same bits in every run.
             `torch.use_deterministic_algorithms` turns it on too.
         return_lse: Whether to return each row's log-sum-exp too.
@@ -132,12 +153,12 @@ def attention(
         `out`, [batch, Sq, Hq, Dv], or the pair of it and `lse`, float32 [batch, Hq, Sq].
         A row that sees no key has `out` = 0 and `lse` = -inf.
     """
-    _arguments.refuse_unbuilt(softcap, bias, sinks, dropout, score_mod, mask_mod)
     _arguments.check_flag("return_lse", return_lse)
     call = _check_call(
         q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     )
-    out, lse = _torch_replay.forward(call, _dispatch)
+    given = softcap, bias, mask, alibi_slopes, sinks, dropout, score_mod, mask_mod
+    out, lse = _attend(call, given, corner)
     return (out, lse) if return_lse else out
 
 
@@ -152,6 +173,11 @@ def varlen_attention(
     window: Window | None = None,
     corner: Corner | None = None,
     scale: float | None = None,
+    softcap: float | None = None,
+    sinks: Tensor | None = None,
+    dropout: float = 0.0,
+    score_mod: Callable[..., Any] | None = None,
+    mask_mod: Callable[..., Any] | None = None,
     deterministic: bool = False,
     return_lse: bool = False,
     plan: Plan | None = None,
@@ -162,7 +188,7 @@ def varlen_attention(
     from `kv_cu_seqlens`, which defaults to `cu_seqlens`. Tokens outside every segment are padding.
     Causal and window masks count from each segment's own corner, which must be named if the keys
     have offsets of their own. `lse` is [heads, tokens]. A `plan` from `plan_varlen_attention`
-    takes the place of the offsets and the masks.
+    takes the place of the offsets and the masks. Functions see `b` = 0, and flat `i` and `j`.
     """
     _arguments.check_flag("deterministic", deterministic)
     _arguments.check_flag("return_lse", return_lse)
@@ -182,7 +208,7 @@ def varlen_attention(
             TORCH, q.shape[0], k.shape[0], cu_seqlens, kv_cu_seqlens, causal, window, corner, scale
         )
         call = call._replace(offsets=cu_seqlens, kv_offsets=kv_cu_seqlens, **_fields(options))
-    out, lse = _torch_replay.forward(call, _dispatch)
+    out, lse = _attend(call, (softcap, None, None, None, sinks, dropout, score_mod, mask_mod), None)
     return (out.squeeze(0), lse.squeeze(0)) if return_lse else out.squeeze(0)
 
 
@@ -190,6 +216,8 @@ def _check_shard(q: Tensor, k: Tensor, v: Tensor, return_lse: bool, **options: A
     _arguments.check_flag("return_lse", return_lse)
     if options.get("plan") is not None:
         raise ValueError("plan is given, but context parallelism takes segment_ids instead")
+    given = {name: options.pop(name) for name in _custom.Arguments._fields if name in options}
+    _custom.refuse(_custom.Arguments(**given), "with context parallelism")
     return _check_call(q, k, v, **options)
 
 

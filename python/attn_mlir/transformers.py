@@ -15,7 +15,7 @@ __all__: list[str] = []
 _NAME = "attn_mlir"
 
 # What some models pass to change their scores, or to choose their keys.
-_UNSUPPORTED = ("position_bias", "head_mask", "indices", "block_indices")
+_UNSUPPORTED = ("head_mask", "indices", "block_indices")
 
 
 def _refuse_unsupported(module: torch.nn.Module, options: dict[str, Any]) -> None:
@@ -126,10 +126,12 @@ def _attend(
     _refuse_unsupported(module, options)
     mask = _mask_of(module, attention_mask, options)
     q, k, v = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    bias = options.get("position_bias")
     if mask.kv_length is not None and mask.kv_length != k.shape[1]:
         if not mask.causal or mask.kv_length > k.shape[1]:
             raise ValueError(f"the mask is for {mask.kv_length} keys, but there are {k.shape[1]}")
         k, v = k[:, : mask.kv_length], v[:, : mask.kv_length]
+        bias = None if bias is None else bias[..., : mask.kv_length]
     if mask.arguments is None:
         mask.arguments = _mask_arguments(mask, q, k, options, is_shared=mask is attention_mask)
     out = attention(
@@ -139,6 +141,7 @@ def _attend(
         **mask.arguments,
         scale=scaling,
         softcap=options.get("softcap"),
+        bias=bias,
         sinks=options.get("s_aux", options.get("sinks")),
         dropout=dropout,
     )

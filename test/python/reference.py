@@ -93,7 +93,11 @@ def assert_accurate(results, function, operands, **seeds):
     """Each error against float64 is within three times that of `function` in the operands' own
     type, plus two rounding steps at the size of the result."""
     exact = differentiate(function, [t.double() for t in operands], **seeds)
-    unfused = differentiate(function, operands, **seeds)
+    assert_within(results, exact, differentiate(function, operands, **seeds))
+
+
+def assert_within(results, exact, unfused, gradient_type=None):
+    """A gradient of any type carries the rounding of `out`, whose type is `gradient_type`."""
     assert results.keys() == exact.keys()
     for name, result in results.items():
         assert (result.shape, result.dtype) == (unfused[name].shape, unfused[name].dtype), name
@@ -104,7 +108,8 @@ def assert_accurate(results, function, operands, **seeds):
         want = exact[name][~hidden]
         # A gradient that is truly zero is a difference of terms of order one.
         size = max(want.abs().max().item(), 1 if name.startswith("d") else 0)
-        step = size * max(torch.finfo(result.dtype).eps, 1e-5)
+        rounded = gradient_type if gradient_type and name.startswith("d") else result.dtype
+        step = size * max(torch.finfo(rounded).eps, torch.finfo(result.dtype).eps, 1e-5)
         allowed = 3 * (unfused[name][~hidden] - want).abs().max().item() + 2 * step
         errors = torch.where(hidden, 0, result - exact[name]).abs().nan_to_num(math.inf)
         worst = tuple(int(i) for i in torch.unravel_index(errors.argmax(), errors.shape))

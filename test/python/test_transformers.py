@@ -202,9 +202,6 @@ def test_bf16_on_the_device(device):
 @pytest.mark.parametrize(
     ("config", "inputs", "message"),
     [
-        (partial(transformers.Gemma2Config, **GROUPED), {}, "softcap"),
-        (partial(transformers.GptOssConfig, **GROUPED, num_local_experts=4), {}, "sinks"),
-        (partial(DECODERS["llama"], attention_dropout=0.1), {}, "dropout"),
         (DECODERS["llama"], {"output_attentions": True}, "output_attentions"),
         (DECODERS["llama"], {"attention_mask": torch.zeros(1, 1, 6, 6)}, "dense attention_mask"),
     ],
@@ -213,6 +210,42 @@ def test_what_we_lack_is_refused(config, inputs, message):
     model = AutoModelForCausalLM.from_config(config(), attn_implementation="attn_mlir")
     with pytest.raises(ValueError, match=message):
         model.train()(draw_tokens(1, 6), **inputs)
+
+
+FEATURED = {
+    "softcap": partial(
+        transformers.Gemma2Config, **GROUPED, attn_logit_softcapping=0.5, sliding_window=5
+    ),
+    "sinks": partial(
+        transformers.GptOssConfig, **GROUPED, num_local_experts=4, sliding_window=5, pad_token_id=0
+    ),
+    "bias": partial(
+        transformers.T5Config,
+        vocab_size=50,
+        d_model=64,
+        d_kv=16,
+        d_ff=32,
+        num_layers=2,
+        num_heads=4,
+    ),
+}
+
+
+@pytest.mark.parametrize("feature", FEATURED)
+def test_models_that_change_their_scores(feature):
+    is_t5 = feature == "bias"
+    ours, eager = make_pair(
+        FEATURED[feature], AutoModelForSeq2SeqLM if is_t5 else AutoModelForCausalLM
+    )
+    is_real = torch.arange(20) < torch.tensor([[20], [13]])
+    inputs = {"input_ids": draw_tokens(2, 20), "attention_mask": is_real}
+    if is_t5:
+        inputs["decoder_input_ids"] = draw_tokens(2, 20)
+    logits, expected = (model(**inputs).logits[is_real] for model in (ours, eager))
+    assert_close(logits, expected)
+    assert_close(
+        gradients(ours, logits.square().mean()), gradients(eager, expected.square().mean())
+    )
 
 
 def test_an_unknown_mask_function_is_refused():

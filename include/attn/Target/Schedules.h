@@ -21,7 +21,11 @@ struct KernelTraits {
   int64_t residentLength = -1, streamedLength = -1;
   /// Whether it adds to sums in memory, beside those that it holds.
   bool accumulates = false;
+  /// Whether each score takes more work than a softmax's, and more registers.
+  bool modified = false;
 };
+
+bool hasDefaultSchedule(const Target &target, const KernelTraits &kernel);
 
 /// Null if the target has no schedule for such a kernel.
 tile::ScheduleAttr getDefaultSchedule(MLIRContext *context,

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Einsum.h"
+#include "Interpreter.h"
 #include "Merge.h"
 #include "Visibility.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
@@ -18,6 +19,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 
 namespace mlir::attn {
 #define GEN_PASS_DEF_CONVERTATTNTOLINALGPASS
@@ -32,7 +34,8 @@ static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 namespace {
 class Reference {
 public:
-  Reference(AttentionOpInterface op, const MaskSummary &mask, bool unfused);
+  Reference(AttentionOpInterface op, const MaskSummary &mask,
+            const Functions &functions, bool unfused);
 
   void lowerForward(ForwardOp forward);
   void lowerBackward(BackwardOp backward);
@@ -43,7 +46,22 @@ private:
   /// The inverse of `read`; the new tensor replaces `result`.
   void write(Term term, Value result, StringRef resultLetters);
 
-  Term buildScores(Term q, Term k);
+  /// Within a body: the index along each of "bhgij".
+  Values getPair();
+  Interpreter interpret(ValueRange pair);
+  Interpreter differentiate(const Pullback &pullback, ValueRange pair,
+                            Value product, Value dscore);
+
+  /// The scaled products, and what the score function and masks make of them.
+  Term buildProducts(Term q, Term k);
+  Term buildScores(Term products);
+  /// Each row's sink; -inf if there are none.
+  Term buildSinks();
+  Term applyDropout(Term weights);
+  /// Takes the gradients of the scores to those of the products.
+  Term pullBack(Term products, Term dscores);
+  /// Takes them to that of a captured tensor, which replaces `result`.
+  void pullBack(Value tensor, Value result, Term products, Term dscores);
   /// `exp(score - offset)`, and zero for a hidden pair.
   Term exponentiate(Term scores, Term offsets);
   /// Rounds to the operands' type, where unfused attention would.
@@ -53,6 +71,10 @@ private:
   Term combine(Term lhs, Term rhs) {
     return einsum.map(lhs.letters, wide, {lhs, rhs},
                       [&](ValueRange x) { return OpT::create(b, x[0], x[1]); });
+  }
+  Term multiply(Term term, double factor) {
+    return einsum.map(term.letters, wide, term,
+                      [&](ValueRange x) { return Expr(b, x[0]) * factor; });
   }
   Value getConstant(double value) {
     return arith::ConstantOp::create(b, b.getFloatAttr(wide, value));
@@ -68,6 +90,7 @@ private:
 
   AttentionOpInterface op;
   const MaskSummary &mask;
+  const Functions &functions;
   bool unfused;
   ImplicitLocOpBuilder b;
   Einsum einsum;
@@ -76,8 +99,9 @@ private:
 } // namespace
 
 Reference::Reference(AttentionOpInterface op, const MaskSummary &mask,
-                     bool unfused)
-    : op(op), mask(mask), unfused(unfused), b(op.getLoc(), op), einsum(b),
+                     const Functions &functions, bool unfused)
+    : op(op), mask(mask), functions(functions), unfused(unfused),
+      b(op.getLoc(), op), einsum(b),
       wide(unfused ? b.getF32Type() : b.getF64Type()) {
   for (auto [dim, letter] : llvm::enumerate(StringRef("biHd")))
     einsum.setSize(letter, tensor::DimOp::create(b, op.getQ(), dim));
@@ -120,21 +144,66 @@ void Reference::write(Term term, Value result, StringRef resultLetters) {
       b.createOrFold<tensor::CastOp>(result.getType(), narrow.tensor));
 }
 
-Term Reference::buildScores(Term q, Term k) {
+Interpreter Reference::interpret(ValueRange pair) {
+  Expr head = Expr(b, pair[1]) * einsum.getSize('g') + pair[2];
+  Expr batch(b, pair[0]), i(b, pair[3]), j(b, pair[4]);
+  if (op.getFirstBatch()) {
+    batch = batch + op.getFirstBatch();
+    head = head + op.getFirstHead();
+  }
+  if (op.getQPosition()) {
+    i = i + op.getQPosition();
+    j = j + op.getKvPosition();
+  }
+  return {b, {batch, head, i, j}};
+}
+
+Values Reference::getPair() {
+  return llvm::map_to_vector<6>(
+      StringRef("bhgij"), [&](char letter) { return einsum.getIndex(letter); });
+}
+
+Term Reference::buildProducts(Term q, Term k) {
+  return multiply(einsum.contract("bhgij", {q, k}), op.getEffectiveScale());
+}
+
+Term Reference::buildScores(Term products) {
   Term visible = einsum.map("bij", b.getI1Type(), {}, [&](ValueRange) {
     Value batch = einsum.getIndex('b'), i = einsum.getIndex('i');
     return buildIsVisible(b, op, mask, batch, i, einsum.getIndex('j'));
   });
-  Term products = einsum.contract("bhgij", {q, k});
   return einsum.map("bhgij", wide, {products, visible}, [&](ValueRange x) {
-    Value score =
-        arith::MulFOp::create(b, x[0], getConstant(op.getEffectiveScale()));
-    return arith::SelectOp::create(b, x[1], score, getConstant(-kInfinity));
+    Interpreter pair = interpret(getPair());
+    Value score = x[0];
+    if (Block *function = functions.score) {
+      pair.bind(function->getArgument(0), convert(score, b.getF32Type()));
+      score = convert(pair.get(getYielded(function)), wide);
+    }
+    Expr isVisible(b, x[1]);
+    for (Block *function : functions.masks)
+      isVisible = isVisible & pair.get(getYielded(function));
+    return isVisible.select(score, getConstant(-kInfinity));
   });
 }
 
+Term Reference::applyDropout(Term weights) {
+  if (!functions.keep)
+    return weights;
+  return einsum.map("bhgij", wide, weights, [&](ValueRange x) {
+    Expr isKept(b, interpret(getPair()).get(getYielded(functions.keep)));
+    return isKept.select(Expr(b, x[0]) * op.getKeptScale(), 0);
+  });
+}
+
+Term Reference::buildSinks() {
+  if (Value sinks = op.getSinks())
+    return read(sinks, "H", "bhgi");
+  return einsum.map("bhgi", wide, {},
+                    [&](ValueRange) { return getConstant(-kInfinity); });
+}
+
 Term Reference::exponentiate(Term scores, Term offsets) {
-  return einsum.map("bhgij", wide, {scores, offsets}, [&](ValueRange x) {
+  return einsum.map(scores.letters, wide, {scores, offsets}, [&](ValueRange x) {
     Value power = math::ExpOp::create(b, arith::SubFOp::create(b, x[0], x[1]));
     Value isHidden = isEqual(x[0], -kInfinity);
     return arith::SelectOp::create(b, isHidden, getConstant(0), power);
@@ -154,13 +223,16 @@ void Reference::lowerForward(ForwardOp forward) {
   Term k = read(op.getK(), "bjhd", "bhjd");
   Term v = read(op.getV(), "bjhe", "bhje");
 
-  Term scores = buildScores(q, k);
+  Term scores = buildScores(buildProducts(q, k));
   Term maxima =
       einsum.reduce("bhgi", getConstant(-kInfinity), scores, [&](ValueRange x) {
         return arith::MaximumFOp::create(b, x[0], x[1]);
       });
+  Term sinks = buildSinks();
+  maxima = combine<arith::MaximumFOp>(maxima, sinks);
   Term powers = exponentiate(scores, maxima);
-  Term sums = einsum.contract("bhgi", powers);
+  Term sums = combine<arith::AddFOp>(einsum.contract("bhgi", powers),
+                                     exponentiate(sinks, maxima));
   Term weights = einsum.map("bhgij", wide, {powers, sums}, [&](ValueRange x) {
     Value weight = arith::DivFOp::create(b, x[0], x[1]);
     return arith::SelectOp::create(b, isEqual(x[1], 0), x[1], weight);
@@ -169,9 +241,67 @@ void Reference::lowerForward(ForwardOp forward) {
     return arith::AddFOp::create(b, x[0], math::LogOp::create(b, x[1]));
   });
 
-  write(einsum.contract("bhgie", {round(weights), v}), forward.getOut(),
-        "biHe");
+  write(einsum.contract("bhgie", {round(applyDropout(weights)), v}),
+        forward.getOut(), "biHe");
   write(lse, forward.getLse(), "bHi");
+}
+
+Interpreter Reference::differentiate(const Pullback &pullback, ValueRange pair,
+                                     Value product, Value dscore) {
+  Interpreter values = interpret(pair);
+  values.bind(pullback.getBody()->getArgument(0),
+              convert(product, b.getF32Type()));
+  values.bind(pullback.getSeed(), convert(dscore, b.getF32Type()));
+  return values;
+}
+
+Term Reference::pullBack(Term products, Term dscores) {
+  if (!functions.score)
+    return dscores;
+  Pullback pullback(functions.score, {});
+  return einsum.map("bhgij", wide, {products, dscores}, [&](ValueRange x) {
+    Value gradient = differentiate(pullback, getPair(), x[0], x[1])
+                         .get(pullback.getScoreGradient());
+    return Expr(b, isEqual(x[1], 0)).select(0, convert(gradient, wide));
+  });
+}
+
+void Reference::pullBack(Value tensor, Value result, Term products,
+                         Term dscores) {
+  Pullback pullback(functions.score, tensor);
+  auto addPair = [&](OpBuilder &body, Location, ValueRange pair,
+                     ValueRange old) -> scf::ValueVector {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(body.getBlock());
+    Value dscore = tensor::ExtractOp::create(b, dscores.tensor, pair);
+    Interpreter values = differentiate(
+        pullback, pair, tensor::ExtractOp::create(b, products.tensor, pair),
+        dscore);
+    Value sums = old[0];
+    for (auto [read, gradient] : pullback.getReads()) {
+      Values place = values.getPlace(read);
+      Expr term = Expr(b, isEqual(dscore, 0))
+                      .select(0, convert(values.get(gradient), wide));
+      Value before = tensor::ExtractOp::create(b, sums, place);
+      sums = tensor::InsertOp::create(b, term + before, sums, place);
+    }
+    return {sums};
+  };
+
+  auto type = cast<RankedTensorType>(tensor.getType());
+  Values sizes = tensor::createDynamicDimValues(b, b.getLoc(), tensor);
+  Value zeros =
+      tensor::SplatOp::create(b, getConstant(0), type.clone(wide), sizes);
+  Values ends = llvm::map_to_vector<6>(
+      dscores.letters, [&](char letter) { return einsum.getSize(letter); });
+  Value sums = scf::buildLoopNest(
+                   b, b.getLoc(), Values(ends.size(), Expr::index(b, 0)), ends,
+                   Values(ends.size(), Expr::index(b, 1)), zeros, addPair)
+                   .results[0];
+  result.replaceAllUsesWith(
+      type.getElementType() == wide
+          ? sums
+          : arith::TruncFOp::create(b, type, sums).getResult());
 }
 
 void Reference::lowerBackward(BackwardOp backward) {
@@ -180,26 +310,36 @@ void Reference::lowerBackward(BackwardOp backward) {
   Term dout = read(backward.getDout(), "biHe", "bhgie");
 
   Term lse = read(backward.getLse(), "bHi", "bhgi");
-  Term weights = exponentiate(buildScores(q, k), lse);
+  Term products = buildProducts(q, k);
+  Term weights = exponentiate(buildScores(products), lse);
   if (Value dv = backward.getDv())
-    write(einsum.contract("bhje", {round(weights), dout}), dv, "bjhe");
-  if (!backward.getDq() && !backward.getDk())
+    write(einsum.contract("bhje", {round(applyDropout(weights)), dout}), dv,
+          "bjhe");
+  if (!backward.getDq() && !backward.getDk() && backward.getWrt().empty())
     return;
 
   // Through the softmax: dscore = weight * (dweight - dout . out + dlse).
   Term v = read(op.getV(), "bjhe", "bhje");
   Term out = read(backward.getOut(), "biHe", "bhgie");
-  Term dweights = round(einsum.contract("bhgij", {dout, v}));
+  Term dweights = applyDropout(round(einsum.contract("bhgij", {dout, v})));
   Term means = einsum.contract("bhgi", {dout, out});
   if (Value dlse = backward.getDlse())
     means = combine<arith::SubFOp>(means, read(dlse, "bHi", "bhgi"));
   Term centered = combine<arith::SubFOp>(dweights, means);
+  Term dscores = combine<arith::MulFOp>(weights, centered);
   Term dproducts =
-      einsum.map("bhgij", wide, {weights, centered}, [&](ValueRange x) {
-        Value dscore = arith::MulFOp::create(b, x[0], x[1]);
-        return arith::MulFOp::create(b, dscore,
-                                     getConstant(op.getEffectiveScale()));
-      });
+      multiply(pullBack(products, dscores), op.getEffectiveScale());
+
+  for (auto [tensor, result] :
+       llvm::zip_equal(backward.getWrt(), backward.getGrads())) {
+    if (tensor != op.getSinks()) {
+      pullBack(tensor, result, products, dscores);
+      continue;
+    }
+    // A sink is a key whose value is zero.
+    Term shares = exponentiate(buildSinks(), lse);
+    write(multiply(einsum.contract("hg", {shares, means}), -1), result, "H");
+  }
 
   if (Value dq = backward.getDq())
     write(einsum.contract("bhgid", {dproducts, k}), dq, "biHd");
@@ -230,7 +370,10 @@ struct ConvertAttnToLinalg
       FailureOr<MaskSummary> mask = MaskSummary::compute(op);
       if (failed(mask))
         return WalkResult::interrupt();
-      Reference reference(op, *mask, unfused);
+      FailureOr<Functions> functions = Functions::compute(op, *mask);
+      if (failed(functions))
+        return WalkResult::interrupt();
+      Reference reference(op, *mask, *functions, unfused);
       if (auto forward = dyn_cast<ForwardOp>(op.getOperation()))
         reference.lowerForward(forward);
       else

@@ -5,6 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ElementaryMath.h"
+#include "MaskTerms.h"
 #include "Merge.h"
 #include "Problem.h"
 #include "Requirements.h"
@@ -39,6 +41,9 @@ public:
   void addInput(const NamedTensor &tensor);
   void addInput(StringRef name, Value index);
   void addOutput(const NamedTensor &tensor);
+  /// For a tensor whose sizes are its own, and which is read by elements.
+  void addCapture(StringRef name, Value tensor);
+  void addCaptureGradient(StringRef name, Value tensor);
 
   /// Null if there is no such argument.
   Value lookup(StringRef name) const { return arguments.lookup(name); }
@@ -115,20 +120,60 @@ void Signature::addOutput(const NamedTensor &tensor) {
   buffers.push_back({tensor.name, buffer, tensor.axes});
 }
 
+static MemRefType getElementwiseType(Value tensor, int64_t lastStride) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  SmallVector<int64_t> strides(type.getRank(), ShapedType::kDynamic);
+  strides.back() = lastStride;
+  return MemRefType::get(type.getShape(), type.getElementType(),
+                         StridedLayoutAttr::get(type.getContext(), 0, strides));
+}
+
+void Signature::addCapture(StringRef name, Value tensor) {
+  // A known last stride saves a wide multiplication for each pair.
+  MemRefType type = getElementwiseType(tensor, 1);
+  program.setArgAttr(addArgument(name, type).getArgNumber(),
+                     TileDialect::kAlignmentAttr,
+                     Builder(program).getI64IntegerAttr(llvm::divideCeilSigned(
+                         type.getElementTypeBitWidth(), 8)));
+  inputs.push_back(tensor);
+}
+
+void Signature::addCaptureGradient(StringRef name, Value tensor) {
+  MemRefType type = getElementwiseType(tensor, ShapedType::kDynamic);
+  program.setArgAttr(addArgument(name, type).getArgNumber(),
+                     TileDialect::kWrittenAttr,
+                     UnitAttr::get(program.getContext()));
+}
+
 static Signature buildSignature(tile::ProgramOp program, const Target &target,
                                 AttentionOpInterface op,
-                                const MaskSummary &mask) {
+                                const MaskSummary &mask,
+                                const Functions &functions) {
   Signature signature(program, target);
   for (const NamedTensor &tensor : op.getInputTensors())
     signature.addInput(tensor);
   for (const NamedTensor &tensor : mask.getTensors())
     signature.addInput(tensor);
+  for (const auto &[tensor, name] : functions.captures)
+    signature.addCapture(name, tensor);
   if (op.getQPosition()) {
     signature.addInput("q_position", op.getQPosition());
     signature.addInput("kv_position", op.getKvPosition());
   }
+  if (op.getFirstBatch()) {
+    signature.addInput("first_batch", op.getFirstBatch());
+    signature.addInput("first_head", op.getFirstHead());
+  }
   for (const NamedTensor &tensor : op.getResultTensors())
     signature.addOutput(tensor);
+  if (auto backward = dyn_cast<BackwardOp>(op.getOperation()))
+    for (Value tensor : backward.getWrt()) {
+      if (tensor == op.getSinks())
+        signature.addOutput({"dsinks", tensor, {Axis::QueryHeads}});
+      else
+        signature.addCaptureGradient("d" + functions.captures.lookup(tensor),
+                                     tensor);
+    }
   return signature;
 }
 
@@ -178,6 +223,24 @@ static Problem stateProblem(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   problem.vGrad = names.lookup("dv");
   problem.deterministic = backward && backward.getDeterministic();
   return problem;
+}
+
+static void stateFunctions(Problem &problem, AttentionOpInterface op,
+                           const Functions &functions, const Signature &names) {
+  problem.functions = functions;
+  for (const auto &[tensor, name] : functions.captures) {
+    problem.captures[tensor] = names.lookup(name);
+    if (Value gradient = names.lookup("d" + name))
+      problem.captureGrads[tensor] = gradient;
+  }
+  problem.firstBatch = names.lookup("first_batch");
+  problem.firstHead = names.lookup("first_head");
+  problem.queryPosition = names.lookup("q_position");
+  problem.keyPosition = names.lookup("kv_position");
+  problem.sinks = names.lookup("sinks");
+  problem.sinksGrad = names.lookup("dsinks");
+  problem.keptScale = op.getKeptScale();
+  sortMaskTerms(problem);
 }
 
 static void replaceWithRun(Operation *op, tile::ProgramOp program,
@@ -257,15 +320,22 @@ static LogicalResult convert(AttentionOpInterface op, const Target &target,
   if (failed(mask))
     return failure();
 
+  FailureOr<Functions> functions = Functions::compute(op, *mask);
+  if (failed(functions))
+    return failure();
+
   bool isForward = isa<ForwardOp>(op);
   tile::ProgramOp program =
       createProgram(op, isForward ? "attn_fwd" : "attn_bwd", target, symbols);
-  Signature signature = buildSignature(program, target, op, *mask);
+  Signature signature = buildSignature(program, target, op, *mask, *functions);
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), program.getBody());
   Problem problem = stateProblem(b, op, *mask, signature);
   problem.target = &target;
   problem.schedules = schedules;
+  problem.fewQueries = isForward && cast<ForwardOp>(op).getFewQueries() &&
+                       !target.movesOnlyBlocks;
+  stateFunctions(problem, op, *functions, signature);
   buildRequirements(b, signature.getBuffers(), problem,
                     mask->needsEqualLengths);
   if (target.movesOnlyBlocks &&
@@ -274,6 +344,8 @@ static LogicalResult convert(AttentionOpInterface op, const Target &target,
     return failure();
   makeMasksSigned(b, problem);
   if (failed(isForward ? buildForward(b, problem) : buildBackward(b, problem)))
+    return failure();
+  if (!functions->empty() && failed(reduceToElementaryMath(program)))
     return failure();
 
   replaceWithRun(op, program, signature.getInputs());

@@ -9,8 +9,12 @@
 // products in all. Where that is not possible, or the order of additions must
 // be fixed, dQ gets a sweep of its own, for two products more.
 //
+// A score function's pullback is linear, so it is applied to P, before the
+// other factor of dS is ready. That factor then multiplies each of its results.
+//
 //===----------------------------------------------------------------------===//
 
+#include "Parameters.h"
 #include "Sweep.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -39,9 +43,12 @@ private:
   };
 
   void prepare(ScheduleAttr schedule, Value lender);
-  void sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad);
+  /// Each gradient may be null.
+  void sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
+                 bool accumulatesQGrad);
   void finish(ScheduleAttr schedule, Value sums, int64_t packedHeads);
   void sweepQueries(ScheduleAttr schedule);
+  void finishCaptures();
 
   Weights recompute(Sweep &sweep, const Operands &resident,
                     const Operands &streamed, int64_t keyDim,
@@ -51,8 +58,12 @@ private:
   const Problem &problem;
   /// Heads-first views; null for gradients that are not wanted.
   Value q, k, v, out, outGrad, qGrad, kGrad, vGrad;
-  /// [batch, head, token]: -lse in base 2, and D.
+  /// [batch, head, token]: -lse and D. The first is in base 2, unless a score
+  /// function might take it too far from zero for that.
   Value shifts, rowTerms;
+  std::optional<Pullback> pullback;
+  /// Set until some sweep has added to them.
+  std::optional<CaptureSums> captureSums;
 };
 } // namespace
 
@@ -69,6 +80,8 @@ Backward::Backward(const ImplicitLocOpBuilder &builder, const Problem &problem)
   qGrad = view(problem.qGrad);
   kGrad = view(problem.kGrad);
   vGrad = view(problem.vGrad);
+  if (Block *score = problem.functions.score)
+    pullback.emplace(score, llvm::to_vector(problem.captureGrads.keys()));
 }
 
 LogicalResult Backward::build() {
@@ -78,16 +91,30 @@ LogicalResult Backward::build() {
       body(*schedule);
     return succeeded(schedule);
   };
+  auto isWide = [&](Value tokens) {
+    return cast<MemRefType>(tokens.getType()).getShape().back() >
+           getWidestSum(*problem.target);
+  };
+  bool sumsApart = isWide(k) || isWide(v);
   bool fusesQGrad = qGrad && (kGrad || vGrad) && !problem.deterministic &&
-                    problem.target->accumulatesAcrossItems;
+                    !sumsApart && problem.target->accumulatesAcrossItems;
   // A fused dQ is written only at the very end.
   bool lends = fusesQGrad && problem.target->bufferAlignment > 1;
   bool built = run("prepare", [&](ScheduleAttr s) {
     prepare(s, lends ? problem.qGrad : Value());
   });
+  if (built && problem.sinksGrad)
+    buildSinksGradient(b, problem, rowTerms);
+  if (!problem.captureGrads.empty())
+    captureSums.emplace(b, problem);
   if (built && (kGrad || vGrad))
-    built = run("backward", [&](ScheduleAttr s) { sweepKeys(s, fusesQGrad); });
-  if (built && qGrad && !fusesQGrad)
+    built = run("backward", [&](ScheduleAttr s) {
+      if (!sumsApart || !kGrad || !vGrad)
+        return sweepKeys(s, kGrad, vGrad, fusesQGrad);
+      sweepKeys(s, kGrad, {}, /*accumulatesQGrad=*/false);
+      sweepKeys(s, {}, vGrad, /*accumulatesQGrad=*/false);
+    });
+  if (built && ((qGrad && !fusesQGrad) || captureSums))
     built = run("backward_q", [&](ScheduleAttr s) { sweepQueries(s); });
   return success(built);
 }
@@ -111,13 +138,14 @@ void Backward::prepare(ScheduleAttr schedule, Value lender) {
   // Rows of 16 bytes' multiples suit copy engines.
   Values sizes = {b.dim(q, 0), b.dim(q, 1), b.dim(q, 2).ceilDiv(4) * 4};
   shifts = b.workspace(b.getF32Type(), sizes, /*zeroed=*/false, lender);
-  if (qGrad || kGrad)
+  if (qGrad || kGrad || problem.sinksGrad || !problem.captureGrads.empty())
     rowTerms = b.workspace(b.getF32Type(), sizes, /*zeroed=*/false, lender);
 
   auto body = [&](const Rows &rows) {
     Expr lse = b.load(problem.lse, rows);
     Expr isEmpty = lse.eq(-INFINITY);
-    b.store(isEmpty.select(0, lse * -std::numbers::log2e), shifts, rows);
+    double factor = pullback ? -1 : -std::numbers::log2e;
+    b.store(isEmpty.select(0, lse * factor), shifts, rows);
     if (!rowTerms)
       return;
     auto load = [&](Value buffer) {
@@ -148,17 +176,52 @@ Backward::Weights Backward::recompute(Sweep &sweep, const Operands &resident,
     return b.broadcast(getRowTerm(table), keyDim, products);
   };
 
-  Expr scores = sweep.getScores(products);
-  Expr weights = b.exp2(b.fma(
-      scores, sweep.getPendingScale() * std::numbers::log2e, spread(shifts)));
+  Evaluator evaluator = sweep.makeEvaluator();
+  Expr scores = sweep.getScores(
+      products, pullback ? pullback->getBody() : nullptr, evaluator);
+  Expr weights =
+      pullback
+          ? b.exp(scores + spread(shifts))
+          : b.exp2(b.fma(scores, sweep.getPendingScale() * std::numbers::log2e,
+                         spread(shifts)));
+  Expr isKept;
+  if (Block *keep = problem.functions.keep)
+    isKept = evaluator.get(getYielded(keep));
+  Expr kept = isKept ? isKept.select(weights, 0) : weights;
   Type element = getElementTypeOrSelf(q);
-  Value grads;
-  if (wantsGrads)
-    grads = (weights * (weightGrads - spread(rowTerms))).to(element);
-  return {weights.to(element), grads};
+  if (!wantsGrads)
+    return {kept.to(element), {}};
+
+  auto pull = [&](Value gradient) {
+    // A hidden pair's derivative may be anything, NaN too.
+    return gradient == pullback->getSeed()
+               ? weights
+               : weights.eq(0).select(0, evaluator.get(gradient));
+  };
+  Expr factor = weights;
+  if (pullback) {
+    evaluator.bind(pullback->getSeed(), weights);
+    factor = pull(pullback->getScoreGradient());
+  }
+  if (isKept)
+    weightGrads = isKept.select(weightGrads * problem.keptScale, 0);
+  Expr centered = weightGrads - spread(rowTerms);
+  if (captureSums)
+    for (auto [read, gradient] : pullback->getReads())
+      captureSums->add(sweep.getPosition(), evaluator, read,
+                       pull(gradient) * centered);
+  Value grads = (factor * centered).to(element);
+  return {kept.to(element), grads};
 }
 
-void Backward::sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad) {
+void Backward::finishCaptures() {
+  if (captureSums)
+    captureSums->finish();
+  captureSums.reset();
+}
+
+void Backward::sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
+                         bool accumulatesQGrad) {
   Sweep sweep(b, problem, Sequence::Keys, schedule);
   int64_t qkDepth = getPaddedDepth(q, schedule);
   int64_t vDepth = getPaddedDepth(v, schedule);
@@ -179,12 +242,13 @@ void Backward::sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad) {
                         b.load(outGrad, queries, vDepth)};
       Weights weights = recompute(
           sweep, resident, streamed, /*keyDim=*/0,
-          [&](Value table) { return b.load(table, queries); }, kGrad || sums);
+          [&](Value table) { return b.load(table, queries); },
+          keyGrad || sums || captureSums);
       Values next(grads);
-      if (vGrad)
+      if (valueGrad)
         next[0] = b.product(weights.values, streamed.value, Transposed::None,
                             grads[0]);
-      if (kGrad)
+      if (keyGrad)
         next[1] = b.product(weights.grads, streamed.score, Transposed::None,
                             grads[1]);
       if (sums)
@@ -197,11 +261,12 @@ void Backward::sweepKeys(ScheduleAttr schedule, bool accumulatesQGrad) {
     Values grads = sweep.loop({b.filled({keys.size(), vDepth}, 0),
                                b.filled({keys.size(), qkDepth}, 0)},
                               addQueries);
-    if (vGrad)
-      b.store(b(grads[0]), vGrad, keys);
-    if (kGrad)
-      b.store(b(grads[1]) * problem.scale, kGrad, keys);
+    if (valueGrad)
+      b.store(b(grads[0]) * problem.keptScale, valueGrad, keys);
+    if (keyGrad)
+      b.store(b(grads[1]) * problem.scale, keyGrad, keys);
   });
+  finishCaptures();
   if (sums)
     finish(schedule, sums, heads);
 }
@@ -238,8 +303,10 @@ void Backward::sweepQueries(ScheduleAttr schedule) {
           b.product(weights.grads, streamed.score, Transposed::None, grad[0])};
     };
     Values grad = sweep.loop(b.filled({queries.size(), qkDepth}, 0), addKeys);
-    b.store(b(grad[0]) * problem.scale, qGrad, queries);
+    if (qGrad)
+      b.store(b(grad[0]) * problem.scale, qGrad, queries);
   });
+  finishCaptures();
 }
 
 LogicalResult mlir::attn::buildBackward(ImplicitLocOpBuilder &b,

@@ -1,9 +1,14 @@
 attn_compiler_sources(
   AttnToTile.cpp
   Backward.cpp
+  BlockList.cpp
+  ElementaryMath.cpp
+  Evaluator.cpp
   Forward.cpp
   Intervals.cpp
+  MaskTerms.cpp
   Merge.cpp
+  Parameters.cpp
   Requirements.cpp
   SegmentIndex.cpp
   SignedMasks.cpp

@@ -1,6 +1,7 @@
 //===- Forward.cpp - Online softmax ---------------------------------------===//
 
 #include "Sweep.h"
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -33,8 +34,9 @@ struct Softmax {
 /// Takes one tile of scores into a softmax, all but the product with V.
 class Step {
 public:
-  Step(TileBuilder &b, Expr scores, double toLog2, Type weightType)
-      : b(b), scores(scores), toLog2(toLog2), weightType(weightType) {}
+  Step(TileBuilder &b, Expr scores, double toLog2,
+       function_ref<Expr(Expr)> finish)
+      : b(b), scores(scores), toLog2(toLog2), finish(finish) {}
 
   struct Result {
     Softmax softmax;
@@ -66,7 +68,8 @@ private:
   TileBuilder &b;
   Expr scores;
   double toLog2;
-  Type weightType;
+  /// Makes a product's operand of the weights.
+  function_ref<Expr(Expr)> finish;
 };
 } // namespace
 
@@ -84,7 +87,7 @@ Step::Result Step::rescale(const Softmax &old) const {
   Expr kept = old.out * b.broadcast(decay, 1, old.out);
   Expr weights = weigh(b(terms[0]), b(terms[1]));
   Expr sum = b.reduceRows(CombiningKind::ADD, weights, old.sum * decay);
-  return {{maximum, sum, kept}, weights.to(weightType)};
+  return {{maximum, sum, kept}, finish(weights)};
 }
 
 Step::Result Step::guess(const Softmax &old) const {
@@ -93,8 +96,7 @@ Step::Result Step::guess(const Softmax &old) const {
   auto attempt = [&] {
     Expr weights = weigh(scores, shift);
     Expr added = b.reduceRows(CombiningKind::ADD, weights, shift.like(-0.0));
-    Result kept{{old.maximum, old.sum + added, old.out},
-                weights.to(weightType)};
+    Result kept{{old.maximum, old.sum + added, old.out}, finish(weights)};
     return buildIf(b, any(added > kLargestGuessedSum), redo, kept.pack());
   };
   // A row that has seen no key yet has an infinite shift.
@@ -107,49 +109,172 @@ Step::Result Step::guess(const Softmax &old) const {
   return {Softmax::unpack(b, chosen), b(chosen.back())};
 }
 
+namespace {
+class Forward {
+public:
+  Forward(TileBuilder &b, const Problem &problem, tile::ScheduleAttr schedule)
+      : b(b), problem(problem), schedule(schedule), q(b.headsFirst(problem.q)),
+        k(b.headsFirst(problem.k)), v(b.headsFirst(problem.v)),
+        out(b.headsFirst(problem.out)), lse(problem.lse),
+        sweep(b, problem, Sequence::Queries, schedule) {}
+
+  void build();
+
+private:
+  /// Computes `depth` columns of `out`, from `column`.
+  Softmax attend(const Rows &queries, int64_t column, int64_t depth);
+  void finish(const Softmax &all, Rows queries, int64_t column);
+  Expr readSinks(const Rows &queries);
+  void mergeParts();
+
+  TileBuilder &b;
+  const Problem &problem;
+  tile::ScheduleAttr schedule;
+  /// Heads-first. If the keys are split, `out` and `lse` are workspace, with a
+  /// batch for each part.
+  Value q, k, v, out, lse;
+  Sweep sweep;
+  /// An i32; null if the keys are not split.
+  Expr parts;
+};
+} // namespace
+
+Softmax Forward::attend(const Rows &queries, int64_t column, int64_t depth) {
+  int64_t qkDepth = getPaddedDepth(q, schedule), rows = queries.size();
+  double toLog2 = sweep.getPendingScale() * std::numbers::log2e;
+  Expr qTile = b.load(q, queries, qkDepth);
+
+  auto addKeys = [&](const Rows &keys, ValueRange state) {
+    Evaluator evaluator = sweep.makeEvaluator();
+    Expr scores = sweep.getScores(
+        b.product(qTile, b.load(k, keys, qkDepth), Transposed::Rhs),
+        problem.functions.score, evaluator);
+    auto toOperand = [&](Expr weights) {
+      if (Block *keep = problem.functions.keep)
+        weights =
+            sweep.makeEvaluator().get(getYielded(keep)).select(weights, 0);
+      return weights.to(getElementTypeOrSelf(v));
+    };
+    Step step(b, scores, toLog2, toOperand);
+    Softmax old = Softmax::unpack(b, state);
+    auto [next, weights] =
+        schedule.getGuess() ? step.guess(old) : step.rescale(old);
+    next.out = b.product(weights, b.load(v, keys, depth, column),
+                         Transposed::None, next.out);
+    return next.pack();
+  };
+  Softmax none{b.filled(rows, -INFINITY), b.filled(rows, 0),
+               b.filled({rows, depth}, 0)};
+  return Softmax::unpack(b, sweep.loop(none.pack(), addKeys));
+}
+
+Expr Forward::readSinks(const Rows &queries) {
+  Expr heads = b.getHeads(queries);
+  auto type =
+      VectorType::get(queries.size(), getElementTypeOrSelf(problem.sinks));
+  Expr sinks = queries.heads == 1
+                   ? Expr(b, type, b.read(problem.sinks, heads))
+                   : b(tile::GatherOp::create(b, type, problem.sinks, heads));
+  return sinks.to(b.getF32Type());
+}
+
+static Expr invert(TileBuilder &b, Expr sum) {
+  Value quotient =
+      arith::DivFOp::create(b, sum.like(1), sum, arith::FastMathFlags::afn);
+  return sum.eq(0).select(0, quotient);
+}
+
+/// What to subtract from scores up to `maximum`, which may be -inf.
+static Expr getBase(Expr maximum) {
+  return maximum.eq(-INFINITY).select(0, maximum);
+}
+
+void Forward::finish(const Softmax &all, Rows queries, int64_t column) {
+  double scale = sweep.getPendingScale();
+  Expr maximum = all.maximum, sum = all.sum, factor;
+  if (problem.sinks && !parts) {
+    Expr sinks = readSinks(queries), own = maximum * std::exchange(scale, 1);
+    maximum = getBase(own.max(sinks));
+    Expr decay = b.exp(own - maximum);
+    sum = sum * decay + b.exp(sinks - maximum);
+    factor = invert(b, sum) * decay;
+  } else {
+    factor = invert(b, sum);
+  }
+  if (parts)
+    queries.batch = queries.batch * parts + sweep.getPart();
+  factor = factor * problem.keptScale;
+  b.store(all.out * b.broadcast(factor, 1, all.out), out, queries, column);
+  if (column == 0)
+    b.store(b.fma(maximum, scale, b.log(sum)), lse, queries);
+}
+
+/// A softmax over the parts, with their `lse` as scores. An item is one element
+/// of the result.
+void Forward::mergeParts() {
+  Expr heads = b.dim(q, 1).toI32(), length = b.dim(q, 2).toI32();
+  int64_t depth = cast<MemRefType>(out.getType()).getShape().back();
+  Expr items = b.dim(q, 0) * b.dim(q, 1) * b.dim(q, 2) * depth;
+  b.launch("merge_parts", items, {}, [&](Expr item) {
+    Expr column = item % depth, row = item / depth, token = row % length;
+    Expr head = row / length % heads, batch = row / length / heads;
+    auto readScore = [&](Expr part) {
+      return b.read(lse, {batch * parts + part, head, token});
+    };
+    Expr sink = problem.sinks ? b.read(problem.sinks, head).to(b.getF32Type())
+                              : Expr(b, b.getF32Type(), -INFINITY);
+    Expr base = getBase(
+        b(buildFor(b, parts, sink, [&](Expr part, ValueRange old) -> Values {
+          return {readScore(part).max(old[0])};
+        })[0]));
+    auto add = [&](Expr part, ValueRange old) -> Values {
+      Expr weight = b.exp(readScore(part) - base);
+      Expr value = b.read(out, {batch * parts + part, head, token, column});
+      return {weight + old[0], weight * value + old[1]};
+    };
+    Values sums = buildFor(b, parts, {b.exp(sink - base), sink.like(0)}, add);
+    b.write((invert(b, b(sums[0])) * sums[1]).to(getElementTypeOrSelf(v)),
+            problem.out, {batch, token, head, column});
+    buildWhen(b, column.eq(0), [&] {
+      b.write(b.log(sums[0]) + base, problem.lse, {batch, head, token});
+    });
+  });
+}
+
+void Forward::build() {
+  if (problem.fewQueries) {
+    // The count follows from the sizes alone, and so do the result's bits.
+    constexpr int64_t kWantedItems = 1024, kFewestKeys = 512, kMostParts = 64;
+    Expr wanted =
+        Expr::index(b, kWantedItems).ceilDiv(sweep.countTiles().max(1));
+    Expr count = wanted.min(b.dim(k, 2) / kFewestKeys).clamp(1, kMostParts);
+    parts = count.toI32();
+    Values sizes = {b.dim(q, 0) * count, b.dim(q, 1), b.dim(q, 2)};
+    lse = b.workspace(b.getF32Type(), sizes);
+    sizes.push_back(b.dim(v, 3));
+    out = b.workspace(b.getF32Type(), sizes);
+  }
+  // Columns that do not fit take further sweeps, which find the scores again.
+  int64_t depth = getPaddedDepth(v, schedule);
+  int64_t widest = getWidestSum(*problem.target);
+  for (int64_t column = 0; column < depth; column += widest) {
+    auto body = [&](const Rows &queries) {
+      finish(attend(queries, column, std::min(widest, depth - column)), queries,
+             column);
+    };
+    sweep.launch("forward", body, parts);
+  }
+  if (parts)
+    mergeParts();
+}
+
 LogicalResult mlir::attn::buildForward(ImplicitLocOpBuilder &builder,
                                        const Problem &problem) {
   TileBuilder b(builder);
-  FailureOr<tile::ScheduleAttr> schedule = getSchedule(b, problem, "forward");
+  FailureOr<tile::ScheduleAttr> schedule =
+      getSchedule(b, problem, problem.fewQueries ? "forward_split" : "forward");
   if (failed(schedule))
     return failure();
-  Value q = b.headsFirst(problem.q), k = b.headsFirst(problem.k);
-  Value v = b.headsFirst(problem.v), out = b.headsFirst(problem.out);
-  int64_t qkDepth = getPaddedDepth(q, *schedule);
-  int64_t vDepth = getPaddedDepth(v, *schedule);
-
-  Sweep sweep(b, problem, Sequence::Queries, *schedule);
-  double toLog2 = sweep.getPendingScale() * std::numbers::log2e;
-
-  auto addKeys = [&](Value qTile, const Rows &keys, const Softmax &old) {
-    Expr scores = sweep.getScores(
-        b.product(qTile, b.load(k, keys, qkDepth), Transposed::Rhs));
-    Step step(b, scores, toLog2, getElementTypeOrSelf(v));
-    auto [next, weights] =
-        schedule->getGuess() ? step.guess(old) : step.rescale(old);
-    next.out =
-        b.product(weights, b.load(v, keys, vDepth), Transposed::None, next.out);
-    return next;
-  };
-
-  sweep.launch("forward", [&](const Rows &queries) {
-    Expr qTile = b.load(q, queries, qkDepth);
-    int64_t rows = queries.size();
-    Softmax none{b.filled(rows, -INFINITY), b.filled(rows, 0),
-                 b.filled({rows, vDepth}, 0)};
-    Softmax all = Softmax::unpack(
-        b, sweep.loop(none.pack(), [&](const Rows &keys, ValueRange state) {
-          return addKeys(qTile, keys, Softmax::unpack(b, state)).pack();
-        }));
-
-    Value quotient = arith::DivFOp::create(b, all.sum.like(1), all.sum,
-                                           arith::FastMathFlags::afn);
-    Expr inverse = all.sum.eq(0).select(0, quotient);
-    b.store(all.out * b.broadcast(inverse, 1, all.out), out, queries);
-    Expr logSum = b(math::Log2Op::create(b, all.sum)) * std::numbers::ln2;
-    if (problem.lse)
-      b.store(b.fma(all.maximum, sweep.getPendingScale(), logSum), problem.lse,
-              queries);
-  });
+  Forward(b, problem, *schedule).build();
   return success();
 }

@@ -2,6 +2,7 @@
 
 #include "Intervals.h"
 
+#include "MaskTerms.h"
 #include "attn/Dialect/Attn/IR/Axes.h"
 #include "attn/Target/Schedules.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -40,7 +41,7 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
     int64_t size = std::min(*after, 2 * kFar);
     highest = shift.toI32().min(kFar - size) + size;
   }
-  if (!own.segments && !own.offsets)
+  if (!own.segments && !own.offsets && problem.solvedTerms.empty())
     return;
   table = own.plan;
   if (!table)
@@ -54,7 +55,7 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
     tiling = getDefaultSchedule(b.getContext(), *problem.target, traits);
     tabulateInTiles();
   } else if (!own.plan || !problem.q) {
-    tabulate(problem.negativeIsPadding);
+    tabulate(problem, axis);
   }
 }
 
@@ -171,10 +172,17 @@ Values Intervals::getFields(Expr token, const Interval &ownSegment,
           meetsAny.select(extent * 2 + isHull, 0)};
 }
 
-void Intervals::tabulate(bool negativeIsPadding) {
+Values Intervals::narrowFields(ValueRange fields, const Interval &limit) const {
+  auto [begin, end] = limit.intersect({b(fields[Begin]), b(fields[End])});
+  Expr meetsAny = begin < end, isHull = b(fields[Traits]) & 1;
+  return {meetsAny.select(begin, 0), meetsAny.select(end, 0),
+          meetsAny.select((end - begin) * 2 + isHull, 0)};
+}
+
+void Intervals::tabulate(const Problem &problem, Sequence axis) {
   std::optional<SegmentIndex> index;
   if (own.segments)
-    index.emplace(b, other.segments, negativeIsPadding);
+    index.emplace(b, other.segments, problem.negativeIsPadding);
   Expr tokens = b.dim(table, 0) * own.length.toIndex();
   b.launch("intervals", tokens, {}, [&](Expr item) {
     Expr batch = item / own.length, token = item % own.length;
@@ -189,6 +197,9 @@ void Intervals::tabulate(bool negativeIsPadding) {
     if (index)
       entry = index->find(batch, b.read(own.segments, {batch, token}));
     Values fields = getFields(token, ownSegment, segment, entry);
+    if (!problem.solvedTerms.empty())
+      fields = narrowFields(
+          fields, solveTerms(b, problem, axis, batch, token, other.length));
     for (Field field : {Begin, End, Traits})
       b.write(fields[field], table, {batch, b.i32(field), token});
   });

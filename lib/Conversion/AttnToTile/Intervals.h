@@ -73,8 +73,9 @@ private:
   /// What the table holds for a token, or for each of a tile of them.
   Values getFields(Expr token, const Interval &ownSegment, Interval segment,
                    std::optional<SegmentIndex::Entry> entry) const;
+  Values narrowFields(ValueRange fields, const Interval &limit) const;
   Expr load(const Rows &rows, Field field) const;
-  void tabulate(bool negativeIsPadding);
+  void tabulate(const Problem &problem, Sequence axis);
   void tabulateInTiles();
 
   TileBuilder &b;

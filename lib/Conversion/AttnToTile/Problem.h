@@ -3,6 +3,7 @@
 #ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_PROBLEM_H
 #define ATTN_LIB_CONVERSION_ATTNTOTILE_PROBLEM_H
 
+#include "attn/Dialect/Attn/Transforms/Functions.h"
 #include "attn/Target/Target.h"
 #include "mlir/IR/Builders.h"
 
@@ -44,9 +45,22 @@ struct Problem {
   /// [batch, field, S]: the intervals of those masks, if the caller has them.
   Value queryPlan, keyPlan;
 
+  /// These are still the op's own; `captures` has each tensor's buffer.
+  Functions functions;
+  DenseMap<Value, Value> captures;
+  /// What is left of the mask functions beside the band; see MaskTerms.h.
+  SmallVector<Value> solvedTerms, opaqueTerms;
+  /// The `index` values that functions see added to their indices.
+  Value firstBatch, firstHead, queryPosition, keyPosition;
+  Value sinks;
+  /// The factor of the weights that dropout keeps.
+  double keptScale = 1;
+  bool fewQueries = false;
+
   /// The backward's operands, of which `lseGrad` is optional, and the results
   /// that are wanted of it.
-  Value outGrad, lseGrad, qGrad, kGrad, vGrad;
+  Value outGrad, lseGrad, qGrad, kGrad, vGrad, sinksGrad;
+  llvm::MapVector<Value, Value> captureGrads;
   bool deterministic = false;
 };
 

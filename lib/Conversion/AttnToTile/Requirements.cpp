@@ -27,6 +27,7 @@ struct Checker {
   void checkSizes(const NamedTensor &tensor);
   void checkHeads(int64_t groupSize);
   void checkShift(Value shift);
+  void checkCapture(StringRef name, Value buffer, Value gradient);
 
   ImplicitLocOpBuilder &b;
   ArrayRef<NamedTensor> tensors;
@@ -77,6 +78,21 @@ void Checker::checkShift(Value shift) {
   require(sgt, shift, getConstant(-kSizeLimit), message, shift);
 }
 
+void Checker::checkCapture(StringRef name, Value buffer, Value gradient) {
+  for (int64_t dim : llvm::seq(cast<MemRefType>(buffer.getType()).getRank())) {
+    Value size = memref::DimOp::create(b, buffer, dim);
+    std::string has =
+        (name + " has size {} in dimension " + Twine(dim) + ", but ").str();
+    require(sgt, size, getConstant(0), has + "must not be empty", size);
+    require(slt, size, getConstant(kSizeLimit),
+            has + "it must be less than 2^30", size);
+    if (!gradient)
+      continue;
+    Value other = memref::DimOp::create(b, gradient, dim);
+    require(eq, size, other, has + "its gradient has {}", {size, other});
+  }
+}
+
 void mlir::attn::buildRequirements(ImplicitLocOpBuilder &b,
                                    ArrayRef<NamedTensor> tensors,
                                    const Problem &problem,
@@ -88,6 +104,9 @@ void mlir::attn::buildRequirements(ImplicitLocOpBuilder &b,
     checker.checkHeads(problem.groupSize);
   if (problem.band.shift)
     checker.checkShift(problem.band.shift);
+  for (const auto &[tensor, name] : problem.functions.captures)
+    checker.checkCapture(name, problem.captures.at(tensor),
+                         problem.captureGrads.lookup(tensor));
   if (needsEqualLengths) {
     Value queries = checker.sizes[Axis::QueryLength];
     Value keys = checker.sizes[Axis::KeyLength];

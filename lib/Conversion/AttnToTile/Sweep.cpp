@@ -33,8 +33,12 @@ FailureOr<ScheduleAttr> mlir::attn::getSchedule(TileBuilder &b,
   traits.streamedLength = cast<ShapedType>(problem.k.getType()).getDimSize(1);
   traits.accumulates =
       kernel == "backward" && problem.qGrad && !problem.deterministic;
+  traits.modified = problem.functions.score || problem.functions.keep ||
+                    !problem.opaqueTerms.empty();
   if (kernel == "backward")
     std::swap(traits.residentLength, traits.streamedLength);
+  if (kernel == "forward_split" && !hasDefaultSchedule(*problem.target, traits))
+    traits.name = "forward";
   if (ScheduleAttr schedule =
           getDefaultSchedule(b.getContext(), *problem.target, traits))
     return schedule;
@@ -48,14 +52,19 @@ int64_t mlir::attn::getPaddedDepth(Value tensor, ScheduleAttr schedule) {
   return llvm::divideCeilSigned(getDepth(tensor), multiple) * multiple;
 }
 
-/// Each head keeps a multiple of 16 rows, the unit of matrix instructions.
+int64_t mlir::attn::getWidestSum(const Target &target) {
+  return target.registersPerBlock ? 256 : std::numeric_limits<int32_t>::max();
+}
+
+/// Each head keeps a multiple of 16 rows, the unit of matrix instructions, or
+/// of 8 where there are few queries to fill them.
 static int64_t countPackedHeads(const Problem &problem, Sequence resident,
                                 ScheduleAttr schedule) {
   if (problem.target->movesOnlyBlocks)
     return 1;
   int64_t rows = resident == Sequence::Queries ? schedule.getRows()
                                                : schedule.getColumns();
-  return std::gcd(problem.groupSize, rows / 16);
+  return std::gcd(problem.groupSize, rows / (problem.fewQueries ? 8 : 16));
 }
 
 Sweep::Sweep(TileBuilder &b, const Problem &problem, Sequence resident,
@@ -65,7 +74,14 @@ Sweep::Sweep(TileBuilder &b, const Problem &problem, Sequence resident,
       tilesPerGroup(
           (b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1) / packedHeads)
               .toI32()),
-      intervals(b, problem, resident), workList(b, intervals, getWorkShape()) {}
+      intervals(b, problem, resident), workList(b, intervals, getWorkShape()) {
+  if (problem.opaqueTerms.empty())
+    return;
+  bool holdsQueries = resident == Sequence::Queries;
+  blockList.emplace(b, problem, intervals, resident,
+                    schedule.getRows() / (holdsQueries ? packedHeads : 1),
+                    schedule.getColumns() / (holdsQueries ? 1 : packedHeads));
+}
 
 WorkList::Shape Sweep::getWorkShape() const {
   int64_t rowBytes = (getDepth(problem.q) + getDepth(problem.v)) *
@@ -84,9 +100,13 @@ WorkList::Shape Sweep::getWorkShape() const {
           schedule.getRows()};
 }
 
-void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body) {
-  b.launch(kernel, workList.size(), schedule, [&](Expr position) {
-    item = workList[position];
+void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body,
+                   Expr parts) {
+  partCount = parts;
+  Expr items = parts ? countTiles() * parts.toIndex() : countTiles();
+  b.launch(kernel, items, schedule, [&](Expr number) {
+    position = number;
+    item = workList[parts ? position / parts : position];
     int64_t heads = axis == Sequence::Queries ? packedHeads : 1;
     resident = {item.batch, item.head * heads, item.token, heads,
                 schedule.getRows() / heads};
@@ -98,8 +118,41 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Rows &)> body) {
   });
 }
 
+std::pair<Expr, Expr> Sweep::takePart(Expr steps) const {
+  if (!partCount)
+    return {b.i32(0), steps};
+  Expr share = steps.ceilDiv(partCount), first = getPart() * share;
+  return {first, (steps - first).clamp(0, share)};
+}
+
+Values
+Sweep::loopOverList(ValueRange state,
+                    function_ref<Values(const Rows &, ValueRange)> body) {
+  bool streamsQueries = axis == Sequence::Keys;
+  int64_t heads = streamsQueries ? packedHeads : 1;
+  Expr keyHead = streamsQueries ? item.head : item.head / tilesPerGroup;
+  Values list = blockList->find(item.batch, keyHead, item.token);
+  auto [first, steps] = takePart(blockList->getLength(list));
+
+  // As below, one loop takes all the query heads of a KV head.
+  Expr rounds = streamsQueries ? tilesPerGroup : b.i32(1);
+  return buildFor(b, steps * rounds, state, [&](Expr i, ValueRange carried) {
+    Expr step = i / rounds;
+    BlockList::Entry entry = blockList->get(
+        list, first + (schedule.getReverse() ? steps - 1 - step : step));
+    Expr head =
+        streamsQueries ? (keyHead * rounds + i % rounds) * heads : keyHead;
+    streamed = {item.batch, head, entry.firstToken, heads,
+                schedule.getColumns() / heads};
+    isPartial = entry.isPartial;
+    return body(streamed, carried);
+  });
+}
+
 Values Sweep::loop(ValueRange state,
                    function_ref<Values(const Rows &, ValueRange)> body) {
+  if (blockList)
+    return loopOverList(state, body);
   bool streamsQueries = axis == Sequence::Keys;
   int64_t heads = streamsQueries ? packedHeads : 1;
   int64_t tokens = schedule.getColumns() / heads;
@@ -109,7 +162,8 @@ Values Sweep::loop(ValueRange state,
   Expr begin = item.range.begin;
   if (streamsQueries || problem.target->movesOnlyBlocks)
     begin = begin / tokens * tokens;
-  Expr steps = (item.range.end - begin).ceilDiv(tokens);
+  auto [skipped, steps] = takePart((item.range.end - begin).ceilDiv(tokens));
+  begin = begin + skipped * tokens;
   Expr first = begin, last = begin + (steps - 1) * tokens;
   if (schedule.getReverse())
     std::swap(first, last);
@@ -153,6 +207,8 @@ Values Sweep::loop(ValueRange state,
 }
 
 double Sweep::getPendingScale() const {
+  if (problem.functions.score)
+    return 1;
   // Far from 1, the factor itself could overflow or vanish.
   return problem.scale > 0x1p-60 && problem.scale < 0x1p60 ? problem.scale : 1;
 }
@@ -168,9 +224,40 @@ Expr Sweep::hideOtherSegments(Expr scores) {
   return differ.select(-INFINITY, scores);
 }
 
-Expr Sweep::getScores(Expr products) {
+Evaluator Sweep::makeEvaluator() {
+  Evaluator::Pair pair;
+  if (!problem.functions.empty()) {
+    bool holdsQueries = axis == Sequence::Queries;
+    const Rows &queries = holdsQueries ? resident : streamed;
+    pair.batch = {item.batch};
+    pair.query = {b.getTokens(resident), Spread::Rows};
+    pair.key = {b.getTokens(streamed), Spread::Columns};
+    if (!holdsQueries)
+      std::swap(pair.query, pair.key);
+    pair.head = {b.getHeads(queries),
+                 queries.heads == 1 ? Spread::None : pair.query.dims};
+  }
+  return {b, problem, pair, {resident.size(), streamed.size()}};
+}
+
+Expr Sweep::getScores(Expr products, Block *function, Evaluator &evaluator) {
   Expr scores =
       getPendingScale() == problem.scale ? products : products * problem.scale;
+  if (function) {
+    evaluator.bind(function->getArgument(0), scores);
+    scores = evaluator.get(getYielded(function));
+  }
+  scores = hideOutsideIntervals(scores);
+  if (!blockList)
+    return scores;
+  auto mask = [&]() -> Values {
+    Expr visible = makeEvaluator().getAll(problem.opaqueTerms);
+    return {visible.select(scores, scores.like(-INFINITY))};
+  };
+  return b(buildIf(b, isPartial, mask, scores)[0]);
+}
+
+Expr Sweep::hideOutsideIntervals(Expr scores) {
   Expr isEdge = (streamed.token < item.interior.begin) |
                 (streamed.token + streamed.tokens > item.interior.end);
   auto mask = [&]() -> Values {

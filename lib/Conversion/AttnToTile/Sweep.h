@@ -9,6 +9,8 @@
 #ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
 #define ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
 
+#include "BlockList.h"
+#include "Evaluator.h"
 #include "WorkList.h"
 
 namespace mlir::attn {
@@ -20,6 +22,9 @@ getSchedule(TileBuilder &b, const Problem &problem, StringRef kernel);
 
 /// The last size of `tensor`, padded as the schedule asks.
 int64_t getPaddedDepth(Value tensor, tile::ScheduleAttr schedule);
+
+/// The most columns of results that one sweep can sum in registers.
+int64_t getWidestSum(const Target &target);
 
 /// Launches `body` on each tile of a heads-first buffer.
 void launchOnTiles(TileBuilder &b, StringRef kernel,
@@ -36,21 +41,38 @@ public:
   /// tokens and so follows the masks more closely.
   int64_t getHeadsPerQueryTile() const { return packedHeads; }
 
-  /// Launches `body` on the resident rows of each work item.
-  void launch(StringRef kernel, function_ref<void(const Rows &)> body);
+  /// Launches `body` on the resident rows of each work item. With `parts`, an
+  /// i32, so many items share each tile's steps.
+  void launch(StringRef kernel, function_ref<void(const Rows &)> body,
+              Expr parts = {});
+  /// The number of resident tiles, as an `index`.
+  Expr countTiles() const { return workList.size(); }
+  /// Within launch: the item's number, and which of the parts it takes.
+  Expr getPosition() const { return position; }
+  Expr getPart() const { return position % partCount; }
 
   /// Within launch: loops over the item's streamed tiles, carrying `state`.
   Values loop(ValueRange state,
               function_ref<Values(const Rows &, ValueRange)> body);
 
+  /// Within loop: evaluates functions for the step's pairs.
+  Evaluator makeEvaluator();
   /// Within loop: takes the step's products q.k to its scores, with -inf for
   /// hidden pairs. The scores still lack the factor getPendingScale.
-  Expr getScores(Expr products);
+  /// `function` is the score function or a copy of it, or null if there is
+  /// none.
+  Expr getScores(Expr products, Block *function, Evaluator &evaluator);
   /// Positive, so that it commutes with a maximum and folds into exp2.
   double getPendingScale() const;
 
 private:
   WorkList::Shape getWorkShape() const;
+  /// Narrows the steps from 0 to `steps` to the item's part: its first and
+  /// count.
+  std::pair<Expr, Expr> takePart(Expr steps) const;
+  Values loopOverList(ValueRange state,
+                      function_ref<Values(const Rows &, ValueRange)> body);
+  Expr hideOutsideIntervals(Expr scores);
   Expr hideOtherSegments(Expr scores);
 
   TileBuilder &b;
@@ -62,11 +84,15 @@ private:
   Expr tilesPerGroup;
   Intervals intervals;
   WorkList workList;
+  std::optional<BlockList> blockList;
 
   // The item and the step being built.
+  Expr position, partCount;
   WorkItem item;
   Rows resident{}, streamed{};
   Interval rowIntervals;
+  /// With a block list: whether the opaque terms hide any of the step's pairs.
+  Expr isPartial;
 };
 
 } // namespace mlir::attn

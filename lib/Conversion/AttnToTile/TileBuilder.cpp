@@ -7,6 +7,8 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numbers>
+
 using namespace mlir;
 using namespace mlir::attn;
 
@@ -79,36 +81,54 @@ struct Box {
 } // namespace
 
 static Box getBox(TileBuilder &b, Value buffer, const Rows &rows,
-                  VectorType tile) {
+                  VectorType tile, int64_t column) {
   if (cast<MemRefType>(buffer.getType()).getRank() == 2)
     return {{rows.batch, rows.token}, {1, rows.tokens}};
   Box box{{rows.batch, rows.head, rows.token}, {1, rows.heads, rows.tokens}};
   if (tile.getRank() == 2) {
-    box.indices.push_back(b.i32(0));
+    box.indices.push_back(b.i32(column));
     box.sizes.push_back(tile.getDimSize(1));
   }
   return box;
 }
 
 static Expr loadTile(TileBuilder &b, Value buffer, const Rows &rows,
-                     ArrayRef<int64_t> shape) {
+                     ArrayRef<int64_t> shape, int64_t column = 0) {
   auto type = VectorType::get(shape, getElementTypeOrSelf(buffer));
-  Box box = getBox(b, buffer, rows, type);
+  Box box = getBox(b, buffer, rows, type, column);
   return b(tile::LoadOp::create(b, type, buffer, box.indices, box.sizes));
 }
 
-Expr TileBuilder::load(Value buffer, const Rows &rows, int64_t depth) {
-  return loadTile(*this, buffer, rows, {rows.size(), depth});
+Expr TileBuilder::load(Value buffer, const Rows &rows, int64_t depth,
+                       int64_t column) {
+  return loadTile(*this, buffer, rows, {rows.size(), depth}, column);
 }
 
 Expr TileBuilder::load(Value buffer, const Rows &rows) {
   return loadTile(*this, buffer, rows, rows.size());
 }
 
-void TileBuilder::store(Expr tile, Value buffer, const Rows &rows) {
-  Box box = getBox(*this, buffer, rows, cast<VectorType>(tile.getType()));
+void TileBuilder::store(Expr tile, Value buffer, const Rows &rows,
+                        int64_t column) {
+  Box box =
+      getBox(*this, buffer, rows, cast<VectorType>(tile.getType()), column);
   tile::StoreOp::create(*this, tile.to(getElementTypeOrSelf(buffer)), buffer,
                         box.indices, box.sizes);
+}
+
+static Expr countRows(TileBuilder &b, const Rows &rows) {
+  return b(
+      tile::IotaOp::create(b, VectorType::get(rows.size(), b.getI32Type())));
+}
+
+Expr TileBuilder::getTokens(const Rows &rows) {
+  Expr row = countRows(*this, rows);
+  return (rows.heads == 1 ? row : row % rows.tokens) + rows.token;
+}
+
+Expr TileBuilder::getHeads(const Rows &rows) {
+  return rows.heads == 1 ? rows.head
+                         : countRows(*this, rows) / rows.tokens + rows.head;
 }
 
 Expr TileBuilder::product(Value lhs, Value rhs, Transposed transposed,
@@ -146,6 +166,12 @@ Expr TileBuilder::broadcast(Value source, int64_t along, Value like) {
 
 Expr TileBuilder::exp2(Value x) {
   return {*this, math::Exp2Op::create(*this, x)};
+}
+
+Expr TileBuilder::exp(Expr x) { return exp2(x * std::numbers::log2e); }
+
+Expr TileBuilder::log(Value x) {
+  return Expr(*this, math::Log2Op::create(*this, x)) * std::numbers::ln2;
 }
 
 Expr TileBuilder::fma(Expr x, double factor, Value addend) {

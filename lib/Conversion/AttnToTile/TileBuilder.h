@@ -55,12 +55,17 @@ public:
 
   // In a kernel: tiles.
 
-  /// Rows of a heads-first buffer, padded to `depth` columns.
-  Expr load(Value buffer, const Rows &rows, int64_t depth);
+  /// Rows of a heads-first buffer, padded to `depth` columns from `column`.
+  Expr load(Value buffer, const Rows &rows, int64_t depth, int64_t column = 0);
   /// One element for each row, from [batch, head, token] or [batch, token].
   Expr load(Value buffer, const Rows &rows);
   /// The inverse of either load; converts to the buffer's element type.
-  void store(Expr tile, Value buffer, const Rows &rows);
+  void store(Expr tile, Value buffer, const Rows &rows, int64_t column = 0);
+
+  /// The token of each row.
+  Expr getTokens(const Rows &rows);
+  /// The head of each row: a scalar if there is only one.
+  Expr getHeads(const Rows &rows);
 
   /// `acc + lhs * rhs` in f32; a null `acc` is zero.
   Expr product(Value lhs, Value rhs, Transposed transposed, Value acc = {});
@@ -69,6 +74,8 @@ public:
   /// Gives `source` the shape of `like`, repeating it along dimension `along`.
   Expr broadcast(Value source, int64_t along, Value like);
   Expr exp2(Value x);
+  Expr exp(Expr x);
+  Expr log(Value x);
   /// `x * factor + addend`, rounded once.
   Expr fma(Expr x, double factor, Value addend);
 

@@ -176,12 +176,12 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
   constexpr int64_t kLargestBox = 256;
   if (op->getParentOfType<RoleOp>().getGroups() != 0)
     return op.emitOpError("must stand in a role of one thread");
-  if (*llvm::max_element(op.getBox()) > kLargestBox)
-    return op.emitOpError("has a box beyond the copy engine's ") << kLargestBox;
   auto tile = cast<VectorType>(op.getChannel().getType().getPayload());
   int64_t bytes = getSharedBytes(tile), rowBytes = getPanelRowBytes(tile);
   int64_t panelBytes = rowBytes ? tile.getDimSize(0) * rowBytes : bytes;
   int64_t panelColumns = rowBytes * 8 / tile.getElementTypeBitWidth();
+  if (*llvm::max_element(op.getBox().drop_back(rowBytes ? 1 : 0)) > kLargestBox)
+    return op.emitOpError("has a box beyond the copy engine's ") << kLargestBox;
 
   Stage stage = acquire(b, op);
   nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, Expr::index(b, bytes),

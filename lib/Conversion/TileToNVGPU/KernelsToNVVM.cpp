@@ -31,7 +31,7 @@ using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
 namespace {
-/// Calls a scalar intrinsic on each element of an f32 vector.
+/// Calls a scalar intrinsic on an f32, or on each element of a vector of them.
 template <typename Op>
 struct IntrinsicLowering : ConvertOpToLLVMPattern<Op> {
   IntrinsicLowering(const LLVMTypeConverter &converter, StringRef name,
@@ -41,6 +41,11 @@ struct IntrinsicLowering : ConvertOpToLLVMPattern<Op> {
   LogicalResult
   matchAndRewrite(Op op, typename Op::Adaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
+    if (op.getType().isF32()) {
+      rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+          op, op.getType(), rewriter.getStringAttr(name), adaptor.getOperand());
+      return success();
+    }
     auto type = dyn_cast<VectorType>(op.getType());
     if (!type || !type.getElementType().isF32())
       return failure();

@@ -1,6 +1,7 @@
 //===- TileToSimulator.cpp - Roles as threads -----------------------------===//
 
 #include "attn/Conversion/TileToSimulator/Passes.h"
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -255,15 +256,17 @@ void Simulation::convert(Operation *op) {
       })
       .Case([&](TakeTurnOp) { hook("take_turn"); })
       .Case([&](PassTurnOp) { hook("pass_turn"); })
-      .Case<StoreOp, AccumulateOp, memref::StoreOp>([&](Operation *write) {
-        buildWhen(b, isFirstGroup, [&] { b.clone(*write); });
-      });
+      .Case<StoreOp, AccumulateOp, ScatterAddOp, memref::StoreOp>(
+          [&](Operation *write) {
+            buildWhen(b, isFirstGroup, [&] { b.clone(*write); });
+          });
 }
 
 void Simulation::convert(RoleOp role, int64_t firstThread) {
   SmallVector<Operation *> ops;
   role.walk([&](Operation *op) {
-    if (usesChannels(op) || isa<StoreOp, AccumulateOp, memref::StoreOp>(op))
+    if (usesChannels(op) ||
+        isa<StoreOp, AccumulateOp, ScatterAddOp, memref::StoreOp>(op))
       ops.push_back(op);
   });
   b.setInsertionPoint(role);

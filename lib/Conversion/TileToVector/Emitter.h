@@ -3,6 +3,7 @@
 #ifndef ATTN_LIB_CONVERSION_TILETOVECTOR_EMITTER_H
 #define ATTN_LIB_CONVERSION_TILETOVECTOR_EMITTER_H
 
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -75,6 +76,7 @@ private:
 LogicalResult emitNest(Emitter &b, scf::ExecuteRegionOp nest, LoadOp streamed);
 void emitLoad(Emitter &b, LoadOp op);
 void emitStore(Emitter &b, StoreOp op);
+void emitScatterAdd(Emitter &b, ScatterAddOp op);
 void emitCollect(Emitter &b, CollectOp op);
 /// `locks` is a buffer that `createLocks` made in the program's body.
 void emitAccumulate(Emitter &b, AccumulateOp op, Value locks);

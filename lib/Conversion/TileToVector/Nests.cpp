@@ -249,6 +249,13 @@ Values Patch::evaluateElementwise(Operation *op) {
       });
   Values results;
   for (size_t i = 0; i < operands.front().size(); ++i) {
+    if (auto gather = dyn_cast<GatherOp>(op)) {
+      results.push_back(buildElementLoads(
+          b, gather.getBuffer(),
+          llvm::map_to_vector(llvm::drop_begin(operands),
+                              [&](const Values &index) { return index[i]; })));
+      continue;
+    }
     Operation *copy = b.clone(*op);
     for (auto [use, vectors] : llvm::zip(copy->getOpOperands(), operands))
       use.set(vectors[i]);

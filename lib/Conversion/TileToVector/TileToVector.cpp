@@ -80,7 +80,7 @@ static LogicalResult collectOps(LaunchOp launch,
     if (!touchesTiles(op))
       return WalkResult::advance();
     if (!isControlFlow(op) &&
-        !isa<LoadOp, StoreOp, AccumulateOp, CollectOp, AnyOp>(op))
+        !isa<LoadOp, StoreOp, AccumulateOp, CollectOp, ScatterAddOp, AnyOp>(op))
       return WalkResult(op->emitOpError("has no lowering for a CPU"));
     if (llvm::any_of(op->getOperands(), [&](Value operand) {
           return isTile(operand) &&
@@ -141,6 +141,7 @@ static LogicalResult convert(LaunchOp launch, Emitter b) {
         .Case([&](StoreOp op) { emitStore(b, op); })
         .Case([&](CollectOp op) { emitCollect(b, op); })
         .Case([&](AccumulateOp op) { emitAccumulate(b, op, locks); })
+        .Case([&](ScatterAddOp op) { emitScatterAdd(b, op); })
         .Case([&](AnyOp op) { emitAny(b, op); })
         .Default([&](Operation *op) { emitForwarding(b, op); });
   }

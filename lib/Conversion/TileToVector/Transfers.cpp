@@ -279,3 +279,26 @@ void tile::emitAccumulate(Emitter &b, AccumulateOp op, Value locks) {
                   });
   exchange(b, open);
 }
+
+void tile::emitScatterAdd(Emitter &b, ScatterAddOp op) {
+  auto add = [&](Value row, Value column) {
+    auto get = [&](Value value) -> Value {
+      if (!isTile(value))
+        return value;
+      return vector::ExtractOp::create(b, b.read(value, row, column, 1), 0);
+    };
+    Expr term(b, get(op.getTile()));
+    Value counts =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, term, term.like(0));
+    buildWhen(b, counts, [&] {
+      memref::AtomicRMWOp::create(
+          b, arith::AtomicRMWKind::addf, term, op.getBuffer(),
+          toIndices(b, llvm::map_to_vector(op.getIndices(), get)));
+    });
+  };
+  Extent extent(op.getTile());
+  b.forSpans(extent.rows, 1, [&](Value row, int64_t) {
+    b.forSpans(extent.columns, 1,
+               [&](Value column, int64_t) { add(row, column); });
+  });
+}

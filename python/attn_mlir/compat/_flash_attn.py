@@ -67,12 +67,10 @@ def flash_attn_func(
     return_attn_probs: bool = False,
 ) -> Any:
     """Attention on [batch, length, heads, head size]. Masks count from the bottom right corner."""
-    if alibi_slopes is not None:
-        raise ValueError("alibi_slopes is not supported yet, and must be None")
     options = _translate(
         dropout_p, softmax_scale, causal, window_size, softcap, deterministic, return_attn_probs
     )
-    results = attention(q, k, v, **options)
+    results = attention(q, k, v, alibi_slopes=alibi_slopes, **options)
     return _with_probabilities(*results) if return_attn_probs else results
 
 
@@ -97,8 +95,8 @@ def flash_attn_varlen_func(
     """The same on [tokens, heads, head size], divided by offsets. The maxima are not needed."""
     if block_table is not None:
         raise ValueError("block_table must be None, since paged keys are not supported")
-    if alibi_slopes is not None or dropout_p != 0 or softcap > 0:
-        raise ValueError("alibi_slopes, dropout_p and softcap are not supported yet")
+    if alibi_slopes is not None:
+        raise ValueError("alibi_slopes is not supported with offsets, and must be None")
     options = _translate(
         dropout_p, softmax_scale, causal, window_size, softcap, deterministic, return_attn_probs
     )

@@ -40,6 +40,9 @@ static NamedTensor likeLse(StringRef name, Value value) {
   using enum Axis;
   return {name, value, {Batch, QueryHeads, QueryLength}};
 }
+static NamedTensor nameSinks(Value value) {
+  return {"sinks", value, {Axis::QueryHeads}};
+}
 
 static SmallVector<NamedTensor> dropAbsent(SmallVector<NamedTensor> tensors) {
   llvm::erase_if(tensors,
@@ -51,6 +54,11 @@ double AttentionOpInterface::getEffectiveScale() {
   if (FloatAttr scale = getScaleAttr())
     return scale.getValueAsDouble();
   return 1 / std::sqrt(getQ().getType().getShape().back());
+}
+
+double AttentionOpInterface::getKeptScale() {
+  FloatAttr rate = getDropoutRateAttr();
+  return rate ? 1 / (1 - rate.getValueAsDouble()) : 1;
 }
 
 static LogicalResult verifyTokens(AttentionOpInterface op,
@@ -96,6 +104,14 @@ static LogicalResult verifyAttention(AttentionOpInterface op) {
 
   if (!op.getQPosition() != !op.getKvPosition())
     return op.emitOpError("needs both positions or neither");
+  if (!op.getFirstBatch() != !op.getFirstHead())
+    return op.emitOpError("needs both parts of an origin or neither");
+  FloatAttr rate = op.getDropoutRateAttr();
+  if (!rate != !op.getKeep())
+    return op.emitOpError("needs both a mask and a rate for dropout");
+  if (rate && !(rate.getValueAsDouble() >= 0 && rate.getValueAsDouble() < 1))
+    return op.emitOpError() << "dropout rate " << rate.getValueAsDouble()
+                            << " is not at least 0 and less than 1";
   double scale = op.getEffectiveScale();
   if (!(std::abs(scale) <= std::numeric_limits<float>::max()))
     return op.emitOpError() << "scale " << scale << " is not finite in f32";
@@ -130,7 +146,8 @@ static LogicalResult reifyShapes(AttentionOpInterface op, OpBuilder &builder,
 //===----------------------------------------------------------------------===//
 
 SmallVector<NamedTensor> ForwardOp::getInputTensors() {
-  return {likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV())};
+  return dropAbsent({likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV()),
+                     nameSinks(getSinks())});
 }
 
 SmallVector<NamedTensor> ForwardOp::getResultTensors() {
@@ -180,18 +197,22 @@ bool ForwardOp::isCompatibleReturnTypes(TypeRange l, TypeRange r) {
 //===----------------------------------------------------------------------===//
 
 void BackwardOp::build(OpBuilder &builder, OperationState &state,
-                       ForwardOp forward, Value dout, Value dlse) {
+                       ForwardOp forward, Value dout, Value dlse,
+                       ValueRange wrt) {
   Value q = forward.getQ(), k = forward.getK(), v = forward.getV();
-  build(builder, state, q.getType(), k.getType(), v.getType(), q, k, v,
-        forward.getOut(), forward.getLse(), dout, dlse, forward.getMask(),
-        forward.getQPosition(), forward.getKvPosition(), forward.getScaleAttr(),
-        forward.getGroupSizeAttr());
+  build(builder, state, q.getType(), k.getType(), v.getType(), wrt.getTypes(),
+        q, k, v, forward.getOut(), forward.getLse(), dout, dlse,
+        forward.getMask(), forward.getQPosition(), forward.getKvPosition(),
+        forward.getFirstBatch(), forward.getFirstHead(), forward.getScore(),
+        forward.getSinks(), forward.getKeep(), forward.getDropoutRateAttr(),
+        forward.getScaleAttr(), forward.getGroupSizeAttr(), wrt);
 }
 
 SmallVector<NamedTensor> BackwardOp::getInputTensors() {
   return dropAbsent({likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV()),
                      likeOut("out", getOut()), likeLse("lse", getLse()),
-                     likeOut("dout", getDout()), likeLse("dlse", getDlse())});
+                     likeOut("dout", getDout()), likeLse("dlse", getDlse()),
+                     nameSinks(getSinks())});
 }
 
 SmallVector<NamedTensor> BackwardOp::getResultTensors() {
@@ -202,6 +223,11 @@ SmallVector<NamedTensor> BackwardOp::getResultTensors() {
 LogicalResult BackwardOp::verify() {
   if (getNumResults() == 0)
     return emitOpError("needs at least one of the results dq, dk and dv");
+  if (!llvm::equal(getWrt().getTypes(), getGrads().getTypes()))
+    return emitOpError("needs a result in 'grads' for each tensor in 'wrt', "
+                       "of the same type");
+  if (DenseSet<Value>(llvm::from_range, getWrt()).size() != getWrt().size())
+    return emitOpError("lists a tensor twice in 'wrt'");
   return verifyAttention(*this);
 }
 
@@ -211,7 +237,12 @@ void BackwardOp::getAsmResultNames(OpAsmSetValueNameFn setNameFn) {
 
 LogicalResult BackwardOp::reifyResultShapes(
     OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
-  return reifyShapes(*this, builder, reifiedReturnShapes);
+  if (failed(reifyShapes(*this, builder, reifiedReturnShapes)))
+    return failure();
+  for (Value tensor : getWrt())
+    reifiedReturnShapes.push_back(
+        tensor::getMixedSizes(builder, getLoc(), tensor));
+  return success();
 }
 
 /// Drops a `dlse` of zeros, and the gradients that nothing uses.
@@ -225,17 +256,25 @@ LogicalResult BackwardOp::canonicalize(BackwardOp op,
   SmallVector<Value> used;
   Properties properties = op.getProperties();
   for (auto [count, gradient] :
-       llvm::zip_equal(properties.resultSegmentSizes,
-                       std::array{op.getDq(), op.getDk(), op.getDv()})) {
+       llvm::zip(properties.resultSegmentSizes,
+                 std::array{op.getDq(), op.getDk(), op.getDv()})) {
     count = gradient && !gradient.use_empty();
     if (count)
       used.push_back(gradient);
   }
+  SmallVector<Value> wrt;
+  for (auto [tensor, gradient] : llvm::zip_equal(op.getWrt(), op.getGrads()))
+    if (!gradient.use_empty()) {
+      wrt.push_back(tensor);
+      used.push_back(gradient);
+    }
+  properties.resultSegmentSizes.back() = static_cast<int32_t>(wrt.size());
   if (used.empty() || used.size() == op.getNumResults())
     return failure();
 
   auto pruned = BackwardOp::create(rewriter, op.getLoc(), TypeRange(used),
                                    op.getOperands(), properties);
+  pruned.getWrtMutable().assign(wrt);
   pruned->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   rewriter.replaceAllUsesWith(used, pruned.getResults());
   rewriter.eraseOp(op);

@@ -43,6 +43,9 @@ void AttnDialect::initialize() {
 #include "attn/Dialect/Attn/IR/AttentionOps.cpp.inc"
       ,
 #define GET_OP_LIST
+#include "attn/Dialect/Attn/IR/FunctionOps.cpp.inc"
+      ,
+#define GET_OP_LIST
 #include "attn/Dialect/Attn/IR/MaskOps.cpp.inc"
       ,
 #define GET_OP_LIST

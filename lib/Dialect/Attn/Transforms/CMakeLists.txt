@@ -1,11 +1,13 @@
 attn_compiler_sources(
   CheckTarget.cpp
   DeriveBackward.cpp
+  Functions.cpp
   Legality.cpp
   LocalOp.cpp
   MaskSummary.cpp
   Partition.cpp
   PruneGradients.cpp
+  Pullback.cpp
   SerializeShards.cpp
   ShardingInterfaceImpl.cpp
   Split.cpp

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Shard/IR/ShardOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::attn {
 #define GEN_PASS_DEF_DERIVEBACKWARDPASS
@@ -36,6 +37,20 @@ static SmallVector<NamedTensor> getInputTensors(Operation *op) {
   return cast<MergeOp>(op).getInputTensors();
 }
 
+/// The sinks, and the floats that the score function reads.
+static SmallVector<Value> getLearned(ForwardOp forward) {
+  SetVector<Value> tensors;
+  if (Value score = forward.getScore(); score && score.getDefiningOp())
+    score.getDefiningOp()->walk([&](ReadOp read) {
+      if (isa<FloatType>(read.getType()) &&
+          !matchPattern(read.getTensor(), m_Constant()))
+        tensors.insert(read.getTensor());
+    });
+  if (forward.getSinks())
+    tensors.insert(forward.getSinks());
+  return tensors.takeVector();
+}
+
 static LogicalResult checkDifferentiable(func::FuncOp function, Operation *op) {
   auto refuse = [&] { return op->emitOpError("cannot be differentiated: "); };
   if (!function.getBody().hasOneBlock() || op->getParentOp() != function)
@@ -44,6 +59,11 @@ static LogicalResult checkDifferentiable(func::FuncOp function, Operation *op) {
     if (!isa<BlockArgument>(skipShardings(input.value)) &&
         !isDifferentiableResult(input.value))
       return refuse() << input.name << " is not an argument of the function";
+  if (auto forward = dyn_cast<ForwardOp>(op);
+      forward &&
+      !llvm::all_of(getLearned(forward), llvm::IsaPred<BlockArgument>))
+    return refuse() << "its score function reads a tensor that is not an "
+                       "argument of the function";
   ValueRange results = function.front().getTerminator()->getOperands();
   if (results.empty() || !llvm::all_of(results, isDifferentiableResult))
     return refuse() << "the function must return its results, and no others";
@@ -77,9 +97,12 @@ struct Gradients {
 
 static void pullBack(ForwardOp forward, Gradients &gradients,
                      bool deterministic) {
+  SmallVector<Value> wrt = getLearned(forward);
   auto backward = BackwardOp::create(gradients.b, forward,
                                      gradients.lookupOrZeros(forward.getOut()),
-                                     gradients.lookup(forward.getLse()));
+                                     gradients.lookup(forward.getLse()), wrt);
+  for (auto [tensor, gradient] : llvm::zip_equal(wrt, backward.getGrads()))
+    gradients.add(tensor, gradient);
   backward.setDeterministic(deterministic);
   gradients.add(forward.getQ(), backward.getDq());
   gradients.add(forward.getK(), backward.getDk());

@@ -3,13 +3,14 @@
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 
 #include "attn/Dialect/Attn/IR/MergeOps.h"
-#include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+#include "attn/Dialect/Attn/Transforms/Functions.h"
+#include "attn/Target/Schedules.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::attn;
 
-static constexpr int64_t kMaxHeadSize = 256;
+static constexpr int64_t kMaxHeadSize = 512;
 
 static LogicalResult checkElements(AttentionOpInterface op,
                                    const Target &target) {
@@ -72,11 +73,61 @@ static LogicalResult checkBlockMasks(Operation *op, const MaskSummary &mask,
   return success();
 }
 
+static LogicalResult checkFunctions(AttentionOpInterface op,
+                                    const MaskSummary &mask,
+                                    const Target &target) {
+  FailureOr<Functions> functions = Functions::compute(op, mask);
+  if (failed(functions))
+    return failure();
+  auto refuse = [&](StringRef feature) {
+    return op.emitOpError() << "has " << feature << ", which target "
+                            << target.name << " does not support";
+  };
+  if (target.movesOnlyBlocks) {
+    if (op.getSinks())
+      return refuse("sinks");
+    if (functions->keep)
+      return refuse("dropout");
+    if (!functions->empty())
+      return refuse(functions->score ? "a score function" : "a mask function");
+  }
+  if (Value sinks = op.getSinks();
+      sinks &&
+      !isa<Float16Type, BFloat16Type, Float32Type>(getElementTypeOrSelf(sinks)))
+    return refuse("sinks of a type other than f16, bf16 and f32");
+
+  auto backward = dyn_cast<BackwardOp>(op.getOperation());
+  if (backward && backward.getDeterministic())
+    for (Value tensor : backward.getWrt())
+      if (tensor != op.getSinks())
+        return op.emitOpError()
+               << "cannot be deterministic with the gradient of "
+               << functions->captures.lookup(tensor)
+               << ", which is summed in no fixed order";
+  return success();
+}
+
+static LogicalResult checkHeadSizes(AttentionOpInterface op,
+                                    const Target &target) {
+  int64_t depth = std::max(op.getQ().getType().getShape().back(),
+                           op.getV().getType().getShape().back());
+  Type element = op.getQ().getType().getElementType();
+  KernelTraits forward{"forward", depth, false,
+                       element.getIntOrFloatBitWidth()};
+  if (depth <= kMaxHeadSize / 2 || hasDefaultSchedule(target, forward))
+    return success();
+  return op.emitOpError() << "has head size " << depth << ", but target "
+                          << target.name << " supports at most "
+                          << kMaxHeadSize / 2 << " for " << element;
+}
+
 LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
                                         const Target &target) {
   FailureOr<MaskSummary> mask = MaskSummary::compute(op);
   if (failed(mask) || failed(checkElements(op, target)) ||
-      failed(checkIds(op, *mask)) || failed(checkBlockMasks(op, *mask, target)))
+      failed(checkIds(op, *mask)) ||
+      failed(checkBlockMasks(op, *mask, target)) ||
+      failed(checkFunctions(op, *mask, target)))
     return failure();
   if (IntegerAttr group = op.getGroupSizeAttr();
       group && group.getInt() >= kSizeLimit)
@@ -84,9 +135,10 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
   SmallVector<NamedTensor> tensors = op.getInputTensors();
   tensors.append(mask->getTensors());
   tensors.append(op.getResultTensors());
-  return success(llvm::all_of(tensors, [&](const NamedTensor &tensor) {
-    return succeeded(checkTensor(op, tensor));
-  }));
+  for (const NamedTensor &tensor : tensors)
+    if (failed(checkTensor(op, tensor)))
+      return failure();
+  return checkHeadSizes(op, target);
 }
 
 static LogicalResult checkPlan(PlanOp op, const Target &target) {

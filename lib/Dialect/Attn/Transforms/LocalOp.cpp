@@ -84,6 +84,10 @@ FailureOr<DividedOp> DividedOp::analyze(Operation *op) {
 
 LogicalResult DividedOp::check() {
   auto refuse = [&] { return op->emitOpError("cannot be partitioned: "); };
+  if (auto attention = dyn_cast<AttentionOpInterface>(op);
+      attention && (attention.getScore() || attention.getSinks() ||
+                    attention.getKeep() || !mask.functions.empty()))
+    return refuse() << "it has a score or mask function, sinks or dropout";
   if (ShapedType::isDynamicShape(grid.getShape()))
     return refuse() << "the grid's shape is not static";
   if (!split[KeyDepthLoop].empty() || !split[ValueDepthLoop].empty())

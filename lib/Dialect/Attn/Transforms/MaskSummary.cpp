@@ -66,8 +66,20 @@ LogicalResult Combiner::addTensors(Operation *mask, Value &forQueries,
   return success();
 }
 
+/// Only functions, which no plan covers, may stand beside a planned mask.
+static bool mayJoinPlan(Value mask, PlannedMaskOp planned) {
+  if (auto all = mask.getDefiningOp<AndMaskOp>())
+    return llvm::all_of(all.getMasks(), [&](Value part) {
+      return part == planned.getMask() || part.getDefiningOp<FunctionMaskOp>();
+    });
+  return mask.getDefiningOp<FunctionMaskOp>();
+}
+
 LogicalResult Combiner::addPlan(PlannedMaskOp mask) {
-  if (!isa<AttentionOpInterface>(op) || masks.front() != mask.getMask())
+  if (!isa<AttentionOpInterface>(op) || summary.queryPlan ||
+      llvm::any_of(masks, [&](Value other) {
+        return other != mask.getMask() && !mayJoinPlan(other, mask);
+      }))
     return refuse(op, mask.getLoc(),
                   "combines a planned mask with others, or plans it again");
   for (auto [number, table] : llvm::enumerate(mask->getOperands().drop_front()))
@@ -107,6 +119,10 @@ LogicalResult Combiner::add(Value value) {
       })
       .Case([&](OffsetsMaskOp mask) {
         return addTensors(mask, summary.queryOffsets, summary.keyOffsets);
+      })
+      .Case([&](FunctionMaskOp mask) {
+        summary.functions.push_back(mask);
+        return success();
       })
       .Case([&](PlannedMaskOp mask) { return addPlan(mask); })
       .Default(untraceable);
@@ -164,6 +180,9 @@ FailureOr<MaskSummary> MaskSummary::compute(PlanOp op) {
   if (failed(combiner.addAll(op.getMask())) ||
       failed(verifyFit(op, {}, combiner.summary)))
     return failure();
+  if (!combiner.summary.functions.empty())
+    return op.emitOpError("cannot plan an 'attn.mask.function'; combine it "
+                          "with the planned mask instead");
   return combiner.summary;
 }
 
@@ -196,7 +215,7 @@ SmallVector<NamedTensor> MaskSummary::getTensors() const {
 void mlir::attn::eraseUnusedMasks(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isa_and_present<AttnDialect>(op->getDialect()) && op->use_empty() &&
-        llvm::all_of(op->getResultTypes(), llvm::IsaPred<MaskType>))
+        llvm::any_of(op->getResultTypes(), llvm::IsaPred<MaskType, ScoreType>))
       op->erase();
   });
 }

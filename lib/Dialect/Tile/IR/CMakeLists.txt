@@ -1,5 +1,6 @@
 attn_compiler_sources(
   HostOps.cpp
+  IndexedOps.cpp
   Layout.cpp
   ScheduleOps.cpp
   TileAttrs.cpp

@@ -133,7 +133,7 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
       select && isa<VectorType>(select.getCondition().getType()))
     return replace(distribute(b, select, layouts.lookup(select)));
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<LoadOp, CollectOp, IotaOp, tile::BroadcastOp, InRangeOp>(
+      .Case<LoadOp, GatherOp, CollectOp, IotaOp, tile::BroadcastOp, InRangeOp>(
           [&](auto maker) {
             return replace(distribute(b, maker, layouts.lookup(maker)));
           })
@@ -151,7 +151,7 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
         auto type = cast<ShapedType>(getShareType(splat.getType(), layout));
         return replace(arith::ConstantOp::create(b, splat.resizeSplat(type)));
       })
-      .Case<AccumulateOp>(expand)
+      .Case<AccumulateOp, ScatterAddOp>(expand)
       .Case([&](StoreOp store) {
         return usesCopyEngine(store, layouts.lookup(store.getTile()))
                    ? annotate(store, store.getTile())

@@ -214,3 +214,45 @@ void tile::distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout) {
                       sums, indices);
                 });
 }
+
+Value tile::distribute(ThreadBuilder &b, GatherOp op, const Layout &) {
+  return buildElementLoads(b, op.getBuffer(), op.getIndices());
+}
+
+/// A thread sums each run of its elements that have one place. It takes them
+/// diagonal by diagonal, since places so often follow from a distance.
+void tile::distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout) {
+  auto registers = llvm::to_vector(llvm::seq(layout.count(Unit::Register)));
+  llvm::sort(registers, [&](int64_t first, int64_t second) {
+    auto getRank = [&](int64_t reg) {
+      return std::pair(layout.getOffset(1, Unit::Register, reg) -
+                           layout.getOffset(0, Unit::Register, reg),
+                       reg);
+    };
+    return getRank(first) < getRank(second);
+  });
+  Values terms = b.toElements(op->getOperand(0));
+  SmallVector<Values> indices =
+      llvm::map_to_vector(op.getIndices(), [&](Value index) {
+        return isa<VectorType>(index.getType()) ? b.toElements(index)
+                                                : Values(terms.size(), index);
+      });
+
+  Expr isWriter = b.isFirstHolder(layout), carried;
+  for (auto [position, reg] : llvm::enumerate(registers)) {
+    bool isLast = position + 1 == registers.size();
+    Expr sum = carried ? carried + terms[reg] : b(terms[reg]);
+    Expr ends(b, b.getI1Type(), isLast ? 1 : 0);
+    Values place;
+    for (const Values &index : indices) {
+      place.push_back(
+          arith::IndexCastUIOp::create(b, b.getIndexType(), index[reg]));
+      if (!isLast)
+        ends = b(index[reg]).ne(index[registers[position + 1]]) | ends;
+    }
+    buildWhen(b, isWriter & ends, [&] {
+      AtomicAddOp::create(b, b.fromElements(sum), op.getBuffer(), place);
+    });
+    carried = ends.select(-0.0, sum);
+  }
+}

@@ -8,6 +8,7 @@
 #ifndef ATTN_LIB_DIALECT_TILE_TRANSFORMS_DISTRIBUTION_H
 #define ATTN_LIB_DIALECT_TILE_TRANSFORMS_DISTRIBUTION_H
 
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Dialect/Tile/Transforms/ThreadCode.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -34,6 +35,8 @@ Value distribute(ThreadBuilder &b, LoadOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, StoreOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, CollectOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout);
+Value distribute(ThreadBuilder &b, GatherOp op, const Layout &layout);
+void distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout);
 
 // DistributeVectors.cpp. Null is a failure that has been reported.
 

@@ -18,41 +18,76 @@ using namespace mlir::attn::tile;
 
 static bool isTile(Value value) { return isa<VectorType>(value.getType()); }
 
-/// Whether `op` makes a tile from scalars and memory alone, so that making it
-/// twice is cheaper than changing its layout.
-static bool isCheap(Operation *op) {
+namespace {
+/// Gives each user its own copy of a tile that is made from scalars and memory
+/// alone, since making it twice is cheaper than changing its layout. CSE later
+/// merges the copies that get the same layout.
+class CheapTiles {
+public:
+  explicit CheapTiles(LaunchOp launch) : launch(launch) {}
+
+  void separate();
+
+private:
+  /// One use's copies, by their source and the dimension that they lack.
+  using Copies = DenseMap<std::pair<Value, int64_t>, Value>;
+
+  bool isCheap(Operation *op);
+  void rematerialize(OpOperand &use, int64_t dropped, Copies &copies);
+
+  LaunchOp launch;
+  DenseMap<Operation *, bool> known;
+};
+} // namespace
+
+bool CheapTiles::isCheap(Operation *op) {
   if (!op || op->getNumResults() != 1 || !isTile(op->getResult(0)))
     return false;
   if (isa<LoadOp>(op))
     return cast<LoadOp>(op).getType().getRank() == 1;
-  return isPure(op) && op->getNumRegions() == 0 &&
-         llvm::all_of(op->getOperands(), [](Value operand) {
-           return !isTile(operand) || isCheap(operand.getDefiningOp());
-         });
+  if (auto found = known.find(op); found != known.end())
+    return found->second;
+  bool cheap = isPure(op) && op->getNumRegions() == 0 &&
+               llvm::all_of(op->getOperands(), [&](Value operand) {
+                 return !isTile(operand) || isCheap(operand.getDefiningOp());
+               });
+  return known[op] = cheap;
 }
 
-/// Gives `use` its own copy of a cheap tile. CSE later merges the copies that
-/// get the same layout.
-static void rematerialize(OpOperand &use, LaunchOp launch) {
+void CheapTiles::rematerialize(OpOperand &use, int64_t dropped,
+                               Copies &copies) {
   Operation *source = use.get().getDefiningOp();
   if (!isCheap(source))
     return;
+  std::pair key(use.get(), dropped);
+  if (Value copy = copies.lookup(key))
+    return use.set(copy);
   OpBuilder b(source);
-  if (!launch->isAncestor(source))
+  bool isInside = launch->isAncestor(source);
+  if (!isInside)
     b.setInsertionPoint(use.getOwner());
   Operation *copy = b.clone(*source);
   use.set(copy->getResult(0));
+  // Only a copy that stands where its source does comes before every user.
+  if (isInside)
+    copies[key] = copy->getResult(0);
+  if (auto broadcast = dyn_cast<tile::BroadcastOp>(copy))
+    dropped = static_cast<int64_t>(broadcast.getAlong());
+  else if (isa<InRangeOp>(copy))
+    dropped = 1;
   for (OpOperand &operand : copy->getOpOperands())
-    rematerialize(operand, launch);
+    rematerialize(operand, dropped, copies);
 }
 
-static void separateCheapTiles(LaunchOp launch) {
+void CheapTiles::separate() {
   SmallVector<Operation *> cheap, users;
   launch.getBody()->walk(
       [&](Operation *op) { (isCheap(op) ? cheap : users).push_back(op); });
   for (Operation *user : users)
-    for (OpOperand &use : user->getOpOperands())
-      rematerialize(use, launch);
+    for (OpOperand &use : user->getOpOperands()) {
+      Copies copies;
+      rematerialize(use, /*dropped=*/-1, copies);
+    }
   for (Operation *op : llvm::reverse(cheap))
     op->erase();
 }
@@ -140,7 +175,8 @@ LogicalResult Inference::addLinks(Operation *op) {
     tie({reduction, reduction.getAcc()});
   } else if (auto product = dyn_cast<ProductOp>(op)) {
     tie({product, product.getAcc()});
-  } else if (isa<AwaitOp>(op) || OpTrait::hasElementwiseMappableTraits(op)) {
+  } else if (isa<AwaitOp, ScatterAddOp>(op) ||
+             OpTrait::hasElementwiseMappableTraits(op)) {
     tie(llvm::to_vector(
         llvm::concat<Value>(op->getOperands(), op->getResults())));
   } else if (llvm::any_of(op->getOperands(), isTile) &&
@@ -194,7 +230,7 @@ LogicalResult Inference::assignLhsLayout(ProductOp product) {
 }
 
 LogicalResult Inference::run() {
-  separateCheapTiles(launch);
+  CheapTiles(launch).separate();
   SmallVector<Value> tiles;
   SmallVector<std::pair<Value, VectorType>> anchors;
   WalkResult linking = launch.getBody()->walk([&](Operation *op) {

@@ -8,9 +8,9 @@ func.func @f32(%q: !t, %k: !t, %v: !t) {
 
 // -----
 
-!t = tensor<?x?x?x257xf16>
+!t = tensor<?x?x?x513xf16>
 func.func @head_size(%q: !t, %k: !t, %v: !t) {
-  // expected-error @below {{q has head size 257, but at most 256 is supported}}
+  // expected-error @below {{q has head size 513, but at most 512 is supported}}
   %0:2 = attn.fwd %q, %k, %v : !t, !t, !t -> !t, tensor<?x?x?xf32>
   return
 }

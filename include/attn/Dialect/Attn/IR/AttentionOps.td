@@ -26,11 +26,21 @@ class Attn_AttentionOp<string mnemonic, list<Trait> traits>
     Optional<Attn_MaskType>:$mask,
     Optional<Index>:$q_position,
     Optional<Index>:$kv_position,
+    Optional<Index>:$first_batch,
+    Optional<Index>:$first_head,
+    Optional<Attn_ScoreType>:$score,
+    Optional<Attn_Tensor<AnyFloat, 1>>:$sinks,
+    Optional<Attn_MaskType>:$keep,
+    OptionalAttr<F64Attr>:$dropout_rate,
     OptionalAttr<F64Attr>:$scale,
     OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$group_size);
   string scoreClauses = [{
       `mask` `(` $mask `)`
     | `positions` `(` $q_position `,` $kv_position `)`
+    | `origin` `(` $first_batch `,` $first_head `)`
+    | `score` `(` $score `)`
+    | `sinks` `(` $sinks `:` type($sinks) `)`
+    | `dropout` `(` $keep `,` $dropout_rate `)`
     | `scale` `(` $scale `)`
     | `group_size` `(` $group_size `)`
   }];
@@ -65,9 +75,14 @@ def Attn_ForwardOp : Attn_AttentionOp<"fwd", [
     | Clause | Meaning |
     |---|---|
     | `mask` | Which keys each query sees; by default, all |
-    | `positions` | Added to `i` and to `j` in causal and window masks |
+    | `positions` | Added to `i` and to `j` in causal and window masks, and in functions |
+    | `origin` | Added to the batch and to the head in functions |
+    | `score` | An `attn.score`, which replaces each score |
+    | `sinks` | [Hq]: one more score in each row, whose value is zero |
+    | `dropout` | An `attn.mask.function` and a rate p: a weight is zeroed where the mask is false, and elsewhere divided by 1 - p |
     | `scale` | By default 1 / sqrt(Dqk) |
     | `group_size` | A divisor of Hq / Hkv on which kernels may specialize |
+    | `few_queries` | A hint that the queries alone give too little parallel work |
 
     ```mlir
     %out, %lse = attn.fwd %q, %k, %v mask(%causal) group_size(4)
@@ -75,9 +90,10 @@ def Attn_ForwardOp : Attn_AttentionOp<"fwd", [
         -> tensor<?x?x?x64xf16>, tensor<?x?x?xf32>
     ```
   }];
-  let arguments = !con(tensors, scoreOptions);
+  let arguments = !con(tensors, scoreOptions, (ins UnitAttr:$few_queries));
   let results = (outs Attn_Tokens:$out, Attn_Rows:$lse);
-  let assemblyFormat = "$q `,` $k `,` $v oilist(" # scoreClauses # [{)
+  let assemblyFormat = "$q `,` $k `,` $v oilist(" # scoreClauses # [{
+    | `few_queries` $few_queries)
     attr-dict `:` type($q) `,` type($k) `,` type($v)
     `->` type($out) `,` type($lse)
   }];
@@ -91,6 +107,9 @@ def Attn_BackwardOp : Attn_AttentionOp<"bwd", [AttrSizedResultSegments]> {
     zero. Any of the results may be left out, but not all. With `deterministic`,
     the same inputs give the same bits on every run.
 
+    `wrt` lists more tensors to differentiate by: the sinks, and floats that the
+    score function reads. Each has a result in `grads`, of its own type.
+
     ```mlir
     %dq, %dv = attn.bwd %q, %k, %v, %out, %lse, %dout mask(%causal)
         : !tokens, !tokens, !tokens, !tokens, !rows, !tokens
@@ -100,20 +119,25 @@ def Attn_BackwardOp : Attn_AttentionOp<"bwd", [AttrSizedResultSegments]> {
   let arguments = !con(tensors,
                        (ins Attn_Tokens:$out, Attn_Rows:$lse, Attn_Tokens:$dout,
                             Optional<Attn_Rows>:$dlse),
-                       scoreOptions, (ins UnitAttr:$deterministic));
+                       scoreOptions,
+                       (ins Variadic<RankedTensorOf<[AnyFloat]>>:$wrt,
+                            UnitAttr:$deterministic));
   let results = (outs Optional<Attn_Tokens>:$dq, Optional<Attn_Tokens>:$dk,
-                      Optional<Attn_Tokens>:$dv);
+                      Optional<Attn_Tokens>:$dv,
+                      Variadic<RankedTensorOf<[AnyFloat]>>:$grads);
   let builders = [
-    OpBuilder<(ins "ForwardOp":$forward, "Value":$dout, "Value":$dlse)>
+    OpBuilder<(ins "ForwardOp":$forward, "Value":$dout, "Value":$dlse,
+                   CArg<"ValueRange", "{}">:$wrt)>
   ];
   let assemblyFormat = [{
     $q `,` $k `,` $v `,` $out `,` $lse `,` $dout
     oilist(`dlse` `(` $dlse `:` type($dlse) `)` | }] # scoreClauses # [{
+           | `wrt` `(` $wrt `:` type($wrt) `)`
            | `deterministic` $deterministic)
     attr-dict `:` type($q) `,` type($k) `,` type($v) `,` type($out) `,`
     type($lse) `,` type($dout)
     `->` (`dq` `(` type($dq)^ `)`)? (`dk` `(` type($dk)^ `)`)?
-    (`dv` `(` type($dv)^ `)`)?
+    (`dv` `(` type($dv)^ `)`)? (`grads` `(` type($grads)^ `)`)?
   }];
   let hasCanonicalizeMethod = 1;
 }

@@ -32,6 +32,14 @@ def Attn_MaskType : TypeDef<Attn_Dialect, "Mask"> {
   }];
 }
 
+def Attn_ScoreType : TypeDef<Attn_Dialect, "Score"> {
+  let mnemonic = "score";
+  let summary = "a score function";
+  let description = [{
+    Like a mask, a description: the compiler follows it back to its `attn.score`.
+  }];
+}
+
 def Attn_Corner : I32Enum<"Corner", "corner at which the diagonal is fixed", [
     I32EnumCase<"TopLeft", 0, "top_left">,
     I32EnumCase<"BottomRight", 1, "bottom_right">]> {

@@ -11,6 +11,10 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+namespace mlir {
+class PatternRewriter;
+} // namespace mlir
+
 #include "attn/Dialect/Attn/IR/AttnDialect.h.inc"
 #include "attn/Dialect/Attn/IR/AttnEnums.h.inc"
 
@@ -23,6 +27,8 @@
 
 #define GET_OP_CLASSES
 #include "attn/Dialect/Attn/IR/AttentionOps.h.inc"
+#define GET_OP_CLASSES
+#include "attn/Dialect/Attn/IR/FunctionOps.h.inc"
 #define GET_OP_CLASSES
 #include "attn/Dialect/Attn/IR/MaskOps.h.inc"
 

@@ -20,18 +20,30 @@ def Attn_AttentionOpInterface : OpInterface<"AttentionOpInterface"> {
                     "getQPosition">,
     InterfaceMethod<"The first key's position, or null.", "Value",
                     "getKvPosition">,
+    InterfaceMethod<"What functions see added to the batch, or null.", "Value",
+                    "getFirstBatch">,
+    InterfaceMethod<"What functions see added to the head, or null.", "Value",
+                    "getFirstHead">,
+    InterfaceMethod<"The score function, or null.", "Value", "getScore">,
+    InterfaceMethod<"The sinks, or null.", "Value", "getSinks">,
+    InterfaceMethod<"The weights that dropout keeps, or null.", "Value",
+                    "getKeep">,
+    InterfaceMethod<"The share that dropout takes, or null.", "FloatAttr",
+                    "getDropoutRateAttr">,
     InterfaceMethod<"The scale as it was written, or null.", "FloatAttr",
                     "getScaleAttr">,
     InterfaceMethod<"A known divisor of Hq / Hkv, or null.", "IntegerAttr",
                     "getGroupSizeAttr">,
     InterfaceMethod<"The tensor operands that are present, in order.",
                     "SmallVector<NamedTensor>", "getInputTensors">,
-    InterfaceMethod<"The results, in order.",
+    InterfaceMethod<"The results whose axes are attention's, in order.",
                     "SmallVector<NamedTensor>", "getResultTensors">,
   ];
   let extraClassDeclaration = [{
     /// The factor of `q . k` in a score, with the default filled in.
     double getEffectiveScale();
+    /// The factor of the weights that dropout keeps.
+    double getKeptScale();
   }];
 }
 

@@ -29,6 +29,8 @@ struct MaskSummary {
   Value querySegments, keySegments;
   Value queryOffsets, keyOffsets;
   Value queryPlan, keyPlan;
+
+  SmallVector<FunctionMaskOp, 1> functions;
 };
 
 /// Ends the message about lengths that differ when no corner is named.
@@ -40,7 +42,7 @@ inline bool isUnsigned(Type element) {
   return element.isUnsignedInteger() || element.isSignlessInteger(1);
 }
 
-/// Erases the mask ops under `root` that nothing uses.
+/// Erases the masks and score functions under `root` that nothing uses.
 void eraseUnusedMasks(Operation *root);
 
 } // namespace mlir::attn

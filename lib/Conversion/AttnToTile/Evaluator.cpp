@@ -1,0 +1,143 @@
+//===- Evaluator.cpp - Score and mask functions, in a kernel --------------===//
+
+#include "Evaluator.h"
+
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::attn;
+
+static Spread::Dims join(ArrayRef<Spread> all) {
+  unsigned dims = Spread::None;
+  for (Spread x : all)
+    dims |= x.dims;
+  return static_cast<Spread::Dims>(dims);
+}
+
+Type Evaluator::getType(Type element, Spread::Dims dims) const {
+  if (dims == Spread::None)
+    return element;
+  if (dims == Spread::Both)
+    return VectorType::get(shape, element);
+  return VectorType::get(shape[dims == Spread::Rows ? 0 : 1], element);
+}
+
+Value Evaluator::widen(Spread x, Spread::Dims dims) {
+  if (x.dims == dims)
+    return x.value;
+  Type type = getType(getElementTypeOrSelf(x.value), dims);
+  if (x.dims == Spread::None)
+    return Expr(b, type, x.value);
+  return tile::BroadcastOp::create(b, type, x.value,
+                                   x.dims == Spread::Rows ? 1 : 0);
+}
+
+void Evaluator::bind(Value value, Value matrix) {
+  values[value] = {matrix, Spread::Both};
+  fromScore.insert(value);
+}
+
+Expr Evaluator::get(Value value) {
+  return b(widen(evaluate(value), shape.empty() ? Spread::None : Spread::Both));
+}
+
+Expr Evaluator::getAll(ValueRange conditions) {
+  Expr all = get(conditions.front());
+  for (Value condition : conditions.drop_front())
+    all = all & get(condition);
+  return all;
+}
+
+Spread Evaluator::evaluate(Value value) {
+  if (auto known = values.find(value); known != values.end())
+    return known->second;
+  Spread result;
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    result = evaluateArgument(argument);
+  else if (auto read = value.getDefiningOp<ReadOp>())
+    result = evaluateRead(read);
+  else
+    result = evaluateOp(value.getDefiningOp());
+  return values[value] = result;
+}
+
+Spread Evaluator::evaluateArgument(BlockArgument argument) {
+  PairArguments arguments(argument.getOwner());
+  auto shift = [&](Spread index, Value position) -> Spread {
+    if (!position)
+      return index;
+    return {b(index.value) + b(position).toI32(), index.dims};
+  };
+  if (argument == arguments.query)
+    return shift(pair.query, problem.queryPosition);
+  if (argument == arguments.key)
+    return shift(pair.key, problem.keyPosition);
+  return argument == arguments.batch ? shift(pair.batch, problem.firstBatch)
+                                     : shift(pair.head, problem.firstHead);
+}
+
+SmallVector<Spread> Evaluator::resolveIndices(ReadOp read) {
+  Value buffer = problem.captures.at(read.getTensor());
+  SmallVector<Spread> indices;
+  for (auto [dim, given] : llvm::enumerate(read.getIndices())) {
+    Spread index = evaluate(given);
+    index.value = resolveIndex(
+        b, index.value, b.dim(buffer, static_cast<int64_t>(dim)).toI32());
+    indices.push_back(index);
+  }
+  return indices;
+}
+
+Values Evaluator::getPlace(ReadOp read) {
+  return llvm::map_to_vector<6>(resolveIndices(read), [&](Spread index) {
+    return index.dims ? widen(index, Spread::Both) : index.value;
+  });
+}
+
+Spread Evaluator::evaluateRead(ReadOp read) {
+  Value buffer = problem.captures.at(read.getTensor());
+  SmallVector<Spread> indices = resolveIndices(read);
+  Spread::Dims dims = join(indices);
+  Values place = llvm::map_to_vector<6>(indices, [&](Spread index) {
+    return index.dims ? widen(index, dims) : index.value;
+  });
+  if (!dims)
+    return {b.read(buffer, place)};
+  return {
+      tile::GatherOp::create(b, getType(read.getType(), dims), buffer, place),
+      dims};
+}
+
+/// Whether `op` divides an index by a positive constant.
+static bool dividesIndex(Operation *op) {
+  APInt divisor;
+  return isa<arith::FloorDivSIOp, arith::DivSIOp>(op) &&
+         isa<BlockArgument>(op->getOperand(0)) &&
+         matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) &&
+         divisor.isStrictlyPositive();
+}
+
+Spread Evaluator::evaluateOp(Operation *op) {
+  SmallVector<Spread> operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return evaluate(operand); });
+  Spread::Dims dims = join(operands);
+  Values widened = llvm::map_to_vector<6>(
+      operands, [&](Spread operand) { return widen(operand, dims); });
+  // Without offsets no index is negative, and unsigned division is cheaper.
+  if (dividesIndex(op) && !problem.queryPosition && !problem.firstBatch)
+    return {b(widened[0]) / widened[1], dims};
+
+  Value result = cloneTotal(b, op, widened);
+  if (llvm::none_of(op->getOperands(),
+                    [&](Value operand) { return fromScore.contains(operand); }))
+    return {result, dims};
+  // A score is already rounded, so its quotients need not be exact. Those of
+  // indices may be, since they may decide a bucket.
+  fromScore.insert(op->getResult(0));
+  if (auto quotient = result.getDefiningOp<arith::DivFOp>())
+    quotient.setFastmath(arith::FastMathFlags::afn |
+                         arith::FastMathFlags::arcp);
+  return {result, dims};
+}

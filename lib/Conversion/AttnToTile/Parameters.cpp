@@ -1,0 +1,106 @@
+//===- Parameters.cpp - Gradients of sinks and captured tensors -----------===//
+
+#include "Parameters.h"
+
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::attn;
+
+/// The sum of `term(i)` for each `i` below `count`, in that order.
+static Expr addUp(TileBuilder &b, Expr count, function_ref<Expr(Expr)> term) {
+  return b(buildFor(
+      b, count, Expr(b, b.getF32Type(), 0),
+      [&](Expr i, ValueRange sum) -> Values { return {term(i) + sum[0]}; })[0]);
+}
+
+/// A sink is a key whose value is zero, so its dS is `-P * D`. Two rounds of
+/// sums keep their order fixed.
+void mlir::attn::buildSinksGradient(TileBuilder &b, const Problem &problem,
+                                    Value rowTerms) {
+  Expr heads = b.dim(problem.q, 2), length = b.dim(problem.q, 1).toI32();
+  Expr parts = length.min(512);
+  Value partials = b.workspace(b.getF32Type(), {heads, parts.toIndex()});
+  b.launch("sink_terms", heads * parts.toIndex(), {}, [&](Expr item) {
+    Expr head = item / parts, part = item % parts;
+    Expr sink = b.read(problem.sinks, head).to(b.getF32Type());
+    Expr sum = addUp(b, b.dim(problem.q, 0).toI32(), [&](Expr batch) {
+      return addUp(b, (length - part).ceilDiv(parts), [&](Expr i) {
+        Values row = {batch, head, i * parts + part};
+        Expr lse = b.read(problem.lse, row);
+        return lse.eq(-INFINITY).select(0, b.exp(sink - lse) *
+                                               b.read(rowTerms, row) * -1);
+      });
+    });
+    b.write(sum, partials, {head, part});
+  });
+  b.launch("sink_sums", heads, {}, [&](Expr head) {
+    Expr sum = addUp(b, parts,
+                     [&](Expr part) { return b.read(partials, {head, part}); });
+    b.write(sum.to(getElementTypeOrSelf(problem.sinksGrad)), problem.sinksGrad,
+            head);
+  });
+}
+
+static SmallVector<Expr> getSizes(TileBuilder &b, Value buffer) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<MemRefType>(buffer.getType()).getRank()),
+      [&](int64_t dim) { return b.dim(buffer, dim); });
+}
+
+static Expr multiply(ArrayRef<Expr> sizes) {
+  return llvm::accumulate(sizes.drop_front(), sizes.front(), std::multiplies());
+}
+
+CaptureSums::CaptureSums(TileBuilder &b, const Problem &problem)
+    : b(b), problem(problem) {
+  constexpr int64_t kMostCopies = 256, kCachedFloats = 1 << 21;
+  for (auto [tensor, gradient] : problem.captureGrads) {
+    SmallVector<Expr> sizes = getSizes(b, gradient);
+    Expr copies = Expr::index(b, kCachedFloats) / multiply(sizes);
+    Values shape = {copies.clamp(1, kMostCopies)};
+    shape.append(sizes.begin(), sizes.end());
+    sums[tensor] = b.workspace(b.getF32Type(), shape, /*zeroed=*/true);
+  }
+}
+
+void CaptureSums::add(Expr item, Evaluator &evaluator, ReadOp read,
+                      Value gradient) const {
+  Value buffer = sums.at(read.getTensor());
+  Values place = {item % b.dim(buffer, 0).toI32()};
+  place.append(evaluator.getPlace(read));
+  tile::ScatterAddOp::create(b, gradient, buffer, place);
+}
+
+void CaptureSums::finish() const {
+  // Few enough to count in an i32, whatever the size of the tensor.
+  constexpr int64_t kMostItems = 1 << 22;
+  for (auto [tensor, gradient] : problem.captureGrads) {
+    Value buffer = sums.at(tensor);
+    SmallVector<Expr> sizes = getSizes(b, gradient);
+    Expr count = multiply(sizes), items = count.min(kMostItems);
+    auto convert = [&](Expr position) {
+      Values place(sizes.size() + 1);
+      for (size_t dim = sizes.size(); dim > 0; --dim) {
+        place[dim] = position % sizes[dim - 1];
+        position = position / sizes[dim - 1];
+      }
+      Expr sum = addUp(b, b.dim(buffer, 0), [&](Expr copy) {
+        place.front() = copy;
+        return b.read(buffer, place);
+      });
+      b.write(sum.to(getElementTypeOrSelf(gradient)), gradient,
+              ValueRange(place).drop_front());
+    };
+    b.launch("capture_sums", items, {}, [&](Expr item) {
+      Expr first = item.toIndex();
+      buildFor(b, (count - first).ceilDiv(items), {}, [&](Expr i, ValueRange) {
+        convert(i * items + first);
+        return Values();
+      });
+    });
+  }
+}

@@ -1,0 +1,35 @@
+//===- Parameters.h - Gradients of sinks and captured tensors ---*- C++ -*-===//
+
+#ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_PARAMETERS_H
+#define ATTN_LIB_CONVERSION_ATTNTOTILE_PARAMETERS_H
+
+#include "Evaluator.h"
+
+namespace mlir::attn {
+
+/// Launches the kernels that fill `sinksGrad`, given the backward's row terms.
+void buildSinksGradient(TileBuilder &b, const Problem &problem, Value rowTerms);
+
+/// The sums, in f32, for the gradients of captured tensors. A small tensor has
+/// several, so that work items do not queue for the same few addresses.
+class CaptureSums {
+public:
+  CaptureSums(TileBuilder &b, const Problem &problem);
+
+  /// Within a step of work item `item`: adds `gradient`, a matrix, to the
+  /// places that `read` reads.
+  void add(Expr item, Evaluator &evaluator, ReadOp read, Value gradient) const;
+
+  /// Launches the kernels that make the gradients of the sums.
+  void finish() const;
+
+private:
+  TileBuilder &b;
+  const Problem &problem;
+  /// By tensor: [copy, the tensor's dimensions...].
+  DenseMap<Value, Value> sums;
+};
+
+} // namespace mlir::attn
+
+#endif // ATTN_LIB_CONVERSION_ATTNTOTILE_PARAMETERS_H

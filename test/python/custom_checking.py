@@ -1,0 +1,94 @@
+"""Unfused attention with functions, sinks and dropout, and the check against it."""
+
+import importlib.util
+import math
+from pathlib import Path
+
+import torch
+
+import attn_mlir.torch
+import reference
+
+_path = Path(__file__).parents[2] / "docs" / "examples" / "gallery.py"
+_spec = importlib.util.spec_from_file_location("gallery", _path)
+gallery = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(gallery)
+
+
+def unfused(
+    q,
+    k,
+    v,
+    softcap=None,
+    bias=None,
+    mask=None,
+    alibi_slopes=None,
+    sinks=None,
+    kept=None,
+    score_mod=None,
+    mask_mod=None,
+    segment_ids=None,
+    **band,
+):
+    """PyTorch itself evaluates the functions. `kept` multiplies the weights."""
+    (batch, length, heads, dim), kv_length = q.shape, k.shape[1]
+    wide = torch.promote_types(q.dtype, torch.float32)
+    k, v = (t.repeat_interleave(heads // t.shape[2], 2) for t in (k, v))
+    s = torch.einsum("bihd,bjhd->bhij", q.to(wide), k.to(wide)) / math.sqrt(dim)
+    b, h, i, j = torch.meshgrid(*(torch.arange(n, device=q.device) for n in s.shape), indexing="ij")
+    if softcap:
+        s = softcap * torch.tanh(s / softcap)
+    if bias is not None:
+        s = s + bias
+    if alibi_slopes is not None:
+        diagonal = kv_length - length if band.get("corner") == "bottom_right" else 0
+        s = s - alibi_slopes[..., None, None] * (i + diagonal - j).abs()
+
+    visible = reference.band(length, kv_length, **band).to(q.device).expand(s.shape)
+    if mask is not None:
+        visible = visible & mask
+    if mask_mod:
+        visible = visible & mask_mod(b, h, i, j)
+    if segment_ids is not None:
+        visible = visible & (segment_ids[b, i] == segment_ids[b, j]) & (segment_ids[b, i] >= 0)
+    if score_mod:
+        s = score_mod(s, b, h, i, j).to(wide)
+    s = s.masked_fill(~visible, -math.inf)
+    if sinks is not None:
+        s = torch.cat([s, sinks.to(wide)[:, None, None].expand(batch, heads, length, 1)], 3)
+    is_empty = (s == -math.inf).all(3, keepdim=True)
+    s = s.masked_fill(is_empty, 0)
+    weights = s.softmax(3).masked_fill(is_empty, 0)[..., :kv_length]
+    weights = weights if kept is None else weights * kept
+    out = torch.einsum("bhij,bjhd->bihd", weights.to(v.dtype), v)
+    return out, s.logsumexp(3).masked_fill(is_empty[..., 0], -math.inf)
+
+
+def ours(q, k, v, **options):
+    return attn_mlir.torch.attention(q, k, v, return_lse=True, **options)
+
+
+def check(operands, make_options, wanted=None, run=ours, expected=unfused, **learned):
+    """`make_options` takes the `learned` tensors, which get gradients too, by name."""
+    tensors = dict(zip("qkv", operands, strict=True))
+    tensors |= {name: tensor.to(operands[0].device) for name, tensor in learned.items()}
+    wanted = list(tensors) if wanted is None else wanted
+    q, _, v = operands
+    dout = torch.randn(*q.shape[:3], v.shape[3]).to(q)
+    dlse = torch.randn(q.shape[0], q.shape[2], q.shape[1]).to(q.device)
+
+    def differentiate(function, dtype=None):
+        leaves = {n: t.detach().to(dtype).requires_grad_(n in wanted) for n, t in tensors.items()}
+        options = make_options(**{name: leaves[name] for name in learned})
+        out, lse = function(*(leaves[name] for name in "qkv"), **options)
+        results = {"out": out.detach(), "lse": lse.detach()}
+        if wanted:
+            loss = (out * dout).sum() + (lse.nan_to_num(neginf=0) * dlse).sum()
+            grads = torch.autograd.grad(loss, [leaves[n] for n in wanted], materialize_grads=True)
+            results |= {f"d{name}": grad for name, grad in zip(wanted, grads, strict=True)}
+        return results
+
+    results = differentiate(run)
+    exact, plain = differentiate(expected, torch.float64), differentiate(expected)
+    reference.assert_within(results, exact, plain, gradient_type=q.dtype)
+    return results

@@ -1,0 +1,32 @@
+"""Heads too wide for one sweep, and queries too few for one."""
+
+from functools import partial
+
+import pytest
+import torch
+
+import checking
+import custom_checking
+from reference import draw, ids_of
+
+pytestmark = pytest.mark.usefixtures("poisoned_memory")
+
+
+@pytest.mark.parametrize(("dim", "v_dim"), [(512, 512), (264, 320)])
+def test_wide_heads(device, dim, v_dim):
+    checking.check(draw(device, 1, 150, dim=dim, v_dim=v_dim), causal=True)
+
+
+@pytest.mark.parametrize("length", [1, 11])
+def test_few_queries(device, length):
+    operands = draw(device, 3, length, 2100, heads=8, kv_heads=1, dim=128)
+    kv_ids = ids_of(device, [(0, 2100)], [(-1, 2000), (0, 100)], [(-1, 2100)])
+    ids = torch.zeros_like(kv_ids[:, :length])
+    band = {"causal": True, "corner": "bottom_right"}
+    checking.check(operands, "", segment_ids=ids, kv_segment_ids=kv_ids, **band)
+
+
+def test_few_queries_with_functions_and_sinks(device):
+    options = partial(dict, softcap=2.0, mask_mod=lambda b, h, i, j: j // 300 % 2 == b)
+    operands = draw(device, 2, 2, 1600, heads=4, kv_heads=2)
+    custom_checking.check(operands, options, [], sinks=torch.randn(4) + 6)
