@@ -89,22 +89,23 @@ def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:
     if (plan._indices.dim() == 1) != flat:
         maker = "plan_varlen_attention" if flat else "plan_attention"
         raise ValueError(f"plan is for the other layout; this call needs one from {maker}")
-    planned = plan._table.shape[0], plan._table.shape[2], plan._kv_table.shape[2]
-    given = call.q.shape[0], call.q.shape[1], call.k.shape[1]
+    (batch, _, length), q_shape = plan._table.shape, call.q.shape
+    planned = batch, length, plan._kv_table.shape[2]
+    given = q_shape[0], q_shape[1], call.k.shape[1]
     if planned != given:
         raise ValueError(
             f"plan is for [batch, queries, keys] = {list(planned)}, but the call has {list(given)}"
         )
-    if flat:
-        call = call._replace(offsets=plan._indices, kv_offsets=plan._kv_indices)
-    else:
-        call = call._replace(segment_ids=plan._indices, kv_segment_ids=plan._kv_indices)
-    options = plan._options
-    return call._replace(
-        plan=plan._table,
-        kv_plan=plan._kv_table,
-        causal=options.causal,
-        left=options.left,
-        right=options.right,
-        bottom_right=options.bottom_right,
+    indices = plan._indices, plan._kv_indices
+    ids, offsets = ((None, None), indices) if flat else (indices, (None, None))
+    return Call(
+        *call[:3],
+        *ids,
+        *offsets,
+        plan._table,
+        plan._kv_table,
+        *plan._options[:4],
+        call.scale,
+        call.deterministic,
+        call.shift,
     )

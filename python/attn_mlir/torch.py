@@ -36,18 +36,20 @@ __all__ = [
     "varlen_attention",
 ]
 
+# A call's offsets and plan.
+_NO_TABLES = None, None, None, None
 
-def _autocast(tensor: Tensor) -> Tensor:
-    """Casts an operand as autocast does those of a matrix product."""
-    if isinstance(tensor, Tensor) and tensor.dtype in (
-        torch.float32,
-        torch.float16,
-        torch.bfloat16,
-    ):
-        device = "cuda" if tensor.is_cuda else "cpu"
-        if torch.is_autocast_enabled(device):
-            return tensor.to(torch.get_autocast_dtype(device))
-    return tensor
+
+def _autocast(*operands: Tensor) -> tuple[Tensor, ...]:
+    """Casts them as autocast does those of a matrix product."""
+    device = "cuda" if isinstance(operands[0], Tensor) and operands[0].is_cuda else "cpu"
+    if not torch.is_autocast_enabled(device):
+        return operands
+    dtype = torch.get_autocast_dtype(device)
+    castable = torch.float32, torch.float16, torch.bfloat16
+    return tuple(
+        t.to(dtype) if isinstance(t, Tensor) and t.dtype in castable else t for t in operands
+    )
 
 
 def _fields(options: Options) -> dict[str, Any]:
@@ -68,16 +70,14 @@ def _check_call(
     plan: Plan | None = None,
 ) -> Call:
     _arguments.check_flag("deterministic", deterministic)
-    q, k, v = _autocast(q), _autocast(k), _autocast(v)
+    q, k, v = _autocast(q, k, v)
     options = _arguments.check_batched(
         TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
     )
-    ids = {"segment_ids": segment_ids, "kv_segment_ids": kv_segment_ids}
-    call = Call(
-        q, k, v, segment_ids, kv_segment_ids, deterministic=deterministic, **_fields(options)
-    )
+    call = Call(q, k, v, segment_ids, kv_segment_ids, *_NO_TABLES, *options, deterministic)
     if plan is None:
         return call
+    ids = {"segment_ids": segment_ids, "kv_segment_ids": kv_segment_ids}
     return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
@@ -192,7 +192,7 @@ def varlen_attention(
     """
     _arguments.check_flag("deterministic", deterministic)
     _arguments.check_flag("return_lse", return_lse)
-    q, k, v = _autocast(q), _autocast(k), _autocast(v)
+    q, k, v = _autocast(q, k, v)
     _arguments.check_operands(TORCH, q, k, v, flat=True)
     call = Call(q[None], k[None], v[None], deterministic=deterministic)
     if plan is not None:
