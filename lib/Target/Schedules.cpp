@@ -68,7 +68,19 @@ static constexpr Row kRows[] = {
   {"sm_80", "backward_q", 256,
    "rows = 64, columns = 16, synchronous = true, groups = 4"},
 
-  {"sm_80", "prepare", 256,
+  {"sm_80", "forward_split", 128,
+   "rows = 32, columns = 32, synchronous = true, groups = 2, in_registers = 1"},
+
+  {"sm_80", "forward", 512,
+   "rows = 64, columns = 16, synchronous = true, groups = 4, stages = 1"},
+  {"sm_80", "backward", 512,
+   "rows = 16, columns = 16, synchronous = true, groups = 2, stages = 1, "
+   "exchange_stages = 1"},
+  {"sm_80", "backward_q", 512,
+   "rows = 16, columns = 16, synchronous = true, groups = 2, stages = 1, "
+   "exchange_stages = 1"},
+
+  {"sm_80", "prepare", 512,
    "rows = 32, columns = 64, depth_multiple = 64, synchronous = true, "
    "groups = 4"},
 

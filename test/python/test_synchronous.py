@@ -22,10 +22,14 @@ def test_packed_grouped_heads(check, dim, dtype, deterministic):
     check("sm_80", operands, deterministic=deterministic, **PACKED)
 
 
-@pytest.mark.parametrize(("dim", "v_dim"), [(31, 5), (80, 96), (128, 120), (24, 192)])
+@pytest.mark.parametrize(("dim", "v_dim"), [(31, 5), (80, 96), (128, 120), (24, 192), (512, 512)])
 def test_uneven_head_sizes(check, dim, v_dim):
     operands = draw("cpu", 1, 70, 140, heads=1, dim=dim, v_dim=v_dim)
     check("sm_80", operands, window=(40, 3), corner="bottom_right")
+
+
+def test_few_queries(check):
+    check("sm_80", draw("cpu", 1, 2, 1100, heads=4, kv_heads=1), "")
 
 
 @pytest.mark.parametrize("wanted", ["k", "qv"])
