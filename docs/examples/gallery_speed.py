@@ -83,7 +83,9 @@ def time_entry(name: str, keywords: dict[str, Any], learned: list[Tensor], alone
         pairs = zip(step(ours), step(flex), strict=True)
         distance = max(((x - y).float().norm() / y.float().norm()).item() for x, y in pairs)
         other = milliseconds(partial(step, flex), repeats=1 if learned else 3)
-        line += f"; FlexAttention {other:.2f} ms, {other / total:.2f}x; they differ by {distance:.0e}"
+        line += (
+            f"; FlexAttention {other:.2f} ms, {other / total:.2f}x; they differ by {distance:.0e}"
+        )
     print(line, flush=True)
 
 

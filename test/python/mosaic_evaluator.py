@@ -106,6 +106,7 @@ _ELEMENTWISE = {
     "arith.truncf": _same,
     "arith.trunci": lambda x: x & 1,
     "arith.xori": np.bitwise_xor,
+    "math.absf": np.abs,
     "math.exp": np.exp,
     "math.exp2": np.exp2,
     "math.log": np.log,

@@ -67,6 +67,13 @@ def test_no_batch_axis():
     assert_agree(draw(batch=()), is_causal=True, return_residual=True)
 
 
+@pytest.mark.parametrize("shape", [(2, 4, 70, 90), (1, 90)], ids=str)
+def test_bias_and_mask(shape):
+    rng = np.random.default_rng(2)
+    bias = jnp.asarray(rng.standard_normal(shape), jnp.float32)
+    assert_agree([*draw(), bias], {"mask": rng.random(shape) < 0.7})
+
+
 def test_traced_scale():
     assert_agree(draw(), {"scale": 0.3})
 

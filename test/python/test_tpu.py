@@ -17,6 +17,7 @@ import pytest
 import torch
 
 import attn_mlir.jax
+import custom_checking
 import mosaic_evaluator
 import reference
 from attn_mlir import _capi, _ir, _jax_tpu, _kernels
@@ -140,7 +141,7 @@ def test_gradient_subsets(check, wanted):
     check(draw(1, 260, heads=1), wanted, seeds=("dout",), segment_ids=ids, causal=True)
 
 
-@pytest.mark.parametrize("lengths", [(1, 1), (3, 640), (1100, 129)], ids=str)
+@pytest.mark.parametrize("lengths", [(1, 1), (3, 640), (2, 1030), (1100, 129)], ids=str)
 def test_any_length(check, lengths):
     """Scores are negative, so that a padded key, at zero, would outweigh the real ones."""
     q, k, v = draw(1, *lengths, heads=1)
@@ -169,6 +170,20 @@ def test_huge_scores_and_hidden_nans(execute):
     k[:, 140:] = torch.nan
     out = execute(partial(attn_mlir.jax.attention, **options), *map(to_jax, (q, k, v)))
     torch.testing.assert_close(to_torch(out), expected)
+
+
+@pytest.mark.usefixtures("small_tiles")
+def test_softcap_and_arithmetic_on_scores(execute):
+    options = {
+        "softcap": 1.5,
+        "score_mod": lambda s, *_: (s - 1) * s / (s + 3),
+        "segment_ids": ids_of("cpu", [(0, 150), (1, 100), (-1, 10)]),
+        "causal": True,
+    }
+    case = Case(draw(1, 260), **options)
+    results = {name: to_torch(array) for name, array in execute(case.run, case.arrays).items()}
+    expected = partial(custom_checking.unfused, **options)
+    reference.assert_accurate(results, expected, case.operands, **case.seeds)
 
 
 def test_vmap(execute):
@@ -309,10 +324,19 @@ def test_export_holds_the_compilers_payloads():
 
 
 def test_refusals():
-    def export(*shape, dtype=jnp.bfloat16):
-        tokens = jax.ShapeDtypeStruct(shape, dtype)
-        jax.export.export(jax.jit(attn_mlir.jax.attention), platforms=["tpu"])(*[tokens] * 3)
+    def export(*shape, dtype=jnp.bfloat16, **options):
+        function = jax.jit(partial(attn_mlir.jax.attention, **options))
+        jax.export.export(function, platforms=["tpu"])(*[jax.ShapeDtypeStruct(shape, dtype)] * 3)
 
+    for feature, options in (
+        ("sinks", {"sinks": jnp.ones(1)}),
+        ("a bias", {"bias": jnp.ones(8)}),
+        ("a score function", {"score_mod": lambda s, b, h, i, j: s + i}),
+        ("a mask function", {"mask_mod": lambda b, h, i, j: i > j}),
+        ("dropout", {"dropout": 0.1, "dropout_key": jax.random.key(0)}),
+    ):
+        with pytest.raises(ValueError, match=f"{feature}.*, which target tpu"):
+            export(1, 8, 1, 64, **options)
     with pytest.raises(ValueError, match=r"'f16', but target tpu\w* supports only bf16 and f32"):
         export(1, 8, 1, 64, dtype=jnp.float16)
     with pytest.raises(ValueError, match="must be static"):

@@ -27,15 +27,6 @@ def _mark_padding(name: str, lengths: ArrayLike | None, tokens: jax.Array) -> ja
     return -(jnp.arange(length) >= lengths[:, None]).astype(jnp.int32)
 
 
-def _join(bias: ArrayLike | None, mask: ArrayLike | None) -> jax.Array | None:
-    if mask is None:
-        return None if bias is None else _to_rank_4(bias)
-    mask = _to_rank_4(mask)
-    if mask.dtype != bool:
-        raise TypeError(f"mask has dtype {mask.dtype}, but must be bool; pass numbers as bias")
-    return jnp.where(mask, jnp.float32(0) if bias is None else bias, -jnp.inf)
-
-
 def dot_product_attention(
     query: ArrayLike,
     key: ArrayLike,
@@ -81,7 +72,8 @@ def dot_product_attention(
         window=local_window_size,
         corner="top_left",
         scale=scale,
-        bias=_join(bias, mask),
+        bias=None if bias is None else jnp.asarray(bias),
+        mask=None if mask is None else jnp.asarray(mask),
         return_lse=True,
     )
     out = out.reshape(*rows, out.shape[-1])

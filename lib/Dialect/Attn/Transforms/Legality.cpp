@@ -5,6 +5,8 @@
 #include "attn/Dialect/Attn/IR/MergeOps.h"
 #include "attn/Dialect/Attn/Transforms/Functions.h"
 #include "attn/Target/Schedules.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -73,6 +75,13 @@ static LogicalResult checkBlockMasks(Operation *op, const MaskSummary &mask,
   return success();
 }
 
+/// What a softcap is made of. No such op can reach an index or a tensor.
+static bool isPlainArithmetic(Operation &op) {
+  return isa<arith::ConstantOp, arith::AddFOp, arith::SubFOp, arith::MulFOp,
+             arith::DivFOp, math::TanhOp>(op) &&
+         op.getResult(0).getType().isF32();
+}
+
 static LogicalResult checkFunctions(AttentionOpInterface op,
                                     const MaskSummary &mask,
                                     const Target &target) {
@@ -88,8 +97,12 @@ static LogicalResult checkFunctions(AttentionOpInterface op,
       return refuse("sinks");
     if (functions->keep)
       return refuse("dropout");
-    if (!functions->empty())
-      return refuse(functions->score ? "a score function" : "a mask function");
+    if (!functions->masks.empty())
+      return refuse("a mask function");
+    if (Block *score = functions->score;
+        score && !llvm::all_of(score->without_terminator(), isPlainArithmetic))
+      return refuse("a bias, or a score function of more than +, -, *, / and "
+                    "tanh");
   }
   if (Value sinks = op.getSinks();
       sinks &&
