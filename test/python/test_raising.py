@@ -8,7 +8,7 @@ import pytest
 from commands import ROOT, run
 
 SOURCE = ROOT / "test" / "Conversion" / "LinalgToAttn" / "raise-linalg-to-attn.mlir"
-DTYPES = {"f16": np.float16, "f32": np.float32, "i32": np.int32, "i1": np.bool_}
+DTYPES = {"f16": np.float16, "f32": np.float32, "i32": np.int32}
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +21,8 @@ def raised():
 def draw(rng, tensor_type):
     *sizes, element = tensor_type.split("x")
     shape = [11 if size == "?" else int(size) for size in sizes]
+    if element == "i1":
+        return rng.random(shape) < 0.3
     values = rng.integers(-1, 2, shape) if element[0] == "i" else rng.normal(size=shape)
     return values.astype(DTYPES[element])
 

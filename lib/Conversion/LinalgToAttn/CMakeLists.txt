@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  Functions.cpp
   Masks.cpp
   Pattern.cpp
   RaiseLinalgToAttn.cpp

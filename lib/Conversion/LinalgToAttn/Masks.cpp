@@ -73,6 +73,10 @@ bool MaskMatcher::addEquality(const Element &comparison) {
     std::swap(masks.queryIds, masks.keyIds);
   if (!masks.queryIds || masks.queryIds.has(key) || !masks.keyIds.has(key))
     return false;
+  // Ids must be widened, so that none is negative.
+  auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(masks.keyIds.value));
+  if (!type || type.getWidth() >= 64)
+    return false;
   for (Index index : masks.queryIds.indices)
     if (index != kZero && !masks.keyIds.has(index))
       return setQuery(index);
@@ -150,8 +154,7 @@ bool MaskMatcher::addConstant(
   return missing == 0;
 }
 
-bool MaskMatcher::addCondition(Element condition, bool wanted) {
-  condition = tracer.trace(condition);
+bool MaskMatcher::addStructure(const Element &condition, bool wanted) {
   if (auto constant = dyn_cast_or_null<BoolAttr>(condition.getConstant()))
     return constant.getValue() == wanted;
   if (wanted ? bool(condition.getDefiningOp<arith::AndIOp>())
@@ -166,6 +169,16 @@ bool MaskMatcher::addCondition(Element condition, bool wanted) {
   return addConstant(condition, [&](Attribute value) {
     return cast<BoolAttr>(value).getValue() == wanted;
   });
+}
+
+bool MaskMatcher::addCondition(const Element &condition, bool wanted) {
+  Masks before = masks;
+  if (addStructure(tracer.trace(condition), wanted))
+    return true;
+  masks = before;
+  Element table = tracer.traceToTensor(condition);
+  masks.tables.emplace_back(table, wanted);
+  return static_cast<bool>(table);
 }
 
 bool MaskMatcher::addTerm(Element term) {

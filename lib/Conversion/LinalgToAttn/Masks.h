@@ -14,6 +14,8 @@ struct Masks {
   /// Of a window from the top left corner.
   std::optional<int64_t> left, right;
   Element queryIds, keyIds;
+  /// Elements of i1 that have no structure, with the value that shows a pair.
+  SmallVector<std::pair<Element, bool>, 1> tables;
 };
 
 /// Adds conditions to `masks`. Each method fails if they cannot state it.
@@ -23,7 +25,7 @@ public:
       : tracer(tracer), key(key), masks(masks) {}
 
   /// A pair is visible only if `condition` is `wanted`.
-  bool addCondition(Element condition, bool wanted);
+  bool addCondition(const Element &condition, bool wanted);
 
   /// `term`, which is added to the scores, is 0 or -inf.
   bool addTerm(Element term);
@@ -36,6 +38,7 @@ private:
     int64_t query = 0, key = 0, constant = 0;
   };
 
+  bool addStructure(const Element &condition, bool wanted);
   std::optional<Linear> matchLinear(Element element);
   bool addComparison(const Element &comparison, bool wanted);
   bool addEquality(const Element &comparison);

@@ -90,6 +90,12 @@ bool Matcher::matchScores(Element score) {
     if (adds && mayMask && masks.addTerm(term) && matchScores(rest))
       return true;
     match = before;
+    if (Element bias = adds ? tracer.traceToTensor(term) : Element()) {
+      match.biases.emplace_back(bias, match.scale);
+      if (matchScores(rest))
+        return true;
+      match = before;
+    }
     std::optional<double> factor = tracer.traceFloat(term).getFloat();
     if (!adds && factor && (!divides || side == 1)) {
       match.scale *= divides ? 1 / *factor : *factor;
@@ -152,8 +158,11 @@ std::optional<Match> Matcher::run(Value result) {
     match = Match();
     match.out = out;
     match.v = tracer.traceToTensor(sum->term.getOperand(1 - side));
-    if (matchScores(matchSoftmax(sum->term.getOperand(side))) && assignRoles())
+    if (matchScores(matchSoftmax(sum->term.getOperand(side))) &&
+        assignRoles()) {
+      match.space = tracer.space;
       return match;
+    }
   }
   return std::nullopt;
 }

@@ -1,6 +1,6 @@
 //===- RaiseLinalgToAttn.cpp - From linalg to attn.fwd --------------------===//
 
-#include "Pattern.h"
+#include "Functions.h"
 #include "attn/Conversion/LinalgToAttn/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Legality.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -24,6 +24,7 @@ class Raiser {
 public:
   Raiser(ImplicitLocOpBuilder &b, const Match &match) : b(b), match(match) {}
 
+  /// Null if the op cannot state the match.
   ForwardOp buildAttention();
   /// The op's result, as the linalg ops gave it.
   Value buildResult(ForwardOp attention);
@@ -32,7 +33,7 @@ private:
   SmallVector<OpFoldResult> getSizes(const Indices &indices);
   Value copy(const Element &source, const Indices &order, Type element);
   Value arrange(const Element &source, const Arrangement &dims, Type element);
-  Value buildMask();
+  FailureOr<Value> buildMask();
   Arrangement likeQ(const Indices &depth) const;
 
   ImplicitLocOpBuilder &b;
@@ -99,7 +100,7 @@ Value Raiser::arrange(const Element &source, const Arrangement &dims,
   return tensor::CollapseShapeOp::create(b, tensor, groups);
 }
 
-Value Raiser::buildMask() {
+FailureOr<Value> Raiser::buildMask() {
   const Masks &found = match.masks;
   auto type = b.getType<MaskType>();
   auto corner = b.getAttr<CornerAttr>(Corner::TopLeft);
@@ -118,15 +119,15 @@ Value Raiser::buildMask() {
         b, type,
         arrange(found.queryIds, {match.batch, match.queries}, b.getI64Type()),
         arrange(found.keyIds, {match.batch, match.keys}, b.getI64Type())));
+  if (!found.tables.empty() && !masks.emplace_back(buildTableMask(b, match)))
+    return failure();
   if (masks.size() > 1)
-    return AndMaskOp::create(b, type, masks);
+    return Value(AndMaskOp::create(b, type, masks));
   return masks.empty() ? Value() : masks.front();
 }
 
 Arrangement Raiser::likeQ(const Indices &depth) const {
-  Indices heads = match.keyHeads;
-  heads.append(match.group);
-  return {match.batch, match.queries, heads, depth};
+  return {match.batch, match.queries, match.getHeads(), depth};
 }
 
 ForwardOp Raiser::buildAttention() {
@@ -137,7 +138,10 @@ ForwardOp Raiser::buildAttention() {
   Value q = arrange(match.q, likeQ(match.keyDepth), element);
   Value k = arrange(match.k, likeK(match.keyDepth), element);
   Value v = arrange(match.v, likeK(match.valueDepth), element);
-  Value mask = buildMask();
+  FailureOr<Value> mask = buildMask();
+  Value score = match.biases.empty() ? Value() : buildBiasScore(b, match);
+  if (failed(mask) || (!score && !match.biases.empty()))
+    return {};
 
   ArrayRef<int64_t> shape = cast<ShapedType>(q.getType()).getShape();
   int64_t depth = cast<ShapedType>(v.getType()).getShape().back();
@@ -149,8 +153,10 @@ ForwardOp Raiser::buildAttention() {
   llvm::fill(MutableArrayRef(properties.operandSegmentSizes).take_front(3), 1);
   auto attention =
       ForwardOp::create(b, results, ValueRange{q, k, v}, properties);
-  if (mask)
-    attention.getMaskMutable().assign(mask);
+  if (*mask)
+    attention.getMaskMutable().assign(*mask);
+  if (score)
+    attention.getScoreMutable().assign(score);
   return attention;
 }
 
@@ -172,14 +178,8 @@ Value Raiser::buildResult(ForwardOp attention) {
 /// Whether the copies that arrange the operands would keep their meaning.
 static bool hasUsableTypes(const Match &match) {
   Type element = getElementTypeOrSelf(match.q.value);
-  if (element != getElementTypeOrSelf(match.k.value) ||
-      element != getElementTypeOrSelf(match.v.value))
-    return false;
-  if (!match.masks.keyIds)
-    return true;
-  auto ids =
-      dyn_cast<IntegerType>(getElementTypeOrSelf(match.masks.keyIds.value));
-  return ids && ids.getWidth() < 64;
+  return element == getElementTypeOrSelf(match.k.value) &&
+         element == getElementTypeOrSelf(match.v.value);
 }
 
 /// Whether the scores would have to be computed even without `lastProduct`.
@@ -227,7 +227,7 @@ static void raiseIfAttention(linalg::LinalgOp op, const Target &target) {
   b.setInsertionPointToEnd(&draft);
   Raiser raiser(b, *match);
   ForwardOp attention = raiser.buildAttention();
-  if (!isAccepted(attention, target))
+  if (!attention || !isAccepted(attention, target))
     return;
   op->getResult(0).replaceAllUsesWith(raiser.buildResult(attention));
   op->getBlock()->getOperations().splice(op->getIterator(),

@@ -24,6 +24,13 @@ static Element getElement(Value tensor, Indices indices) {
   return {tensor, std::move(indices)};
 }
 
+Index IndexSpace::add(int64_t size) {
+  if (size == 1)
+    return kZero;
+  sizes.push_back(size);
+  return static_cast<Index>(sizes.size()) - 1;
+}
+
 Element Element::getOperand(unsigned number) const {
   return {value.getDefiningOp()->getOperand(number), indices, scope};
 }
@@ -82,7 +89,7 @@ Element Tracer::stepIntoLoops(LinalgOp op, const Element &result) {
         map.getResultPosition(getAffineDimExpr(loop, op.getContext()));
     if (dim.has_value() != (kind == utils::IteratorType::parallel))
       return {};
-    loops.push_back(dim ? result.indices[*dim] : makeIndex(size));
+    loops.push_back(dim ? result.indices[*dim] : space.add(size));
   }
   for (auto [expr, index] : llvm::zip_equal(map.getResults(), result.indices))
     if (expr == 0 && index != kZero)
@@ -107,8 +114,8 @@ Element Tracer::stepThroughCollapse(tensor::CollapseShapeOp op,
     } else if (!split.empty()) {
       Indices parts;
       for (int64_t dim : split)
-        parts.push_back(indices[dim] = makeIndex(shape[dim]));
-      wholes[parts] = whole;
+        parts.push_back(indices[dim] = space.add(shape[dim]));
+      space.wholes[parts] = whole;
     }
   }
   return getElement(op.getSrc(), indices);
@@ -120,7 +127,7 @@ Element Tracer::stepThroughExpand(tensor::ExpandShapeOp op, const Indices &at) {
     Indices parts = dropZeros(ArrayRef(at).slice(dims.front(), dims.size()));
     if (parts.size() <= 1)
       indices.push_back(parts.empty() ? kZero : parts.front());
-    else if (auto whole = wholes.find(parts); whole != wholes.end())
+    else if (auto whole = space.wholes.find(parts); whole != space.wholes.end())
       indices.push_back(whole->second);
     else
       return {};
@@ -149,7 +156,7 @@ Element Tracer::step(const Element &element) {
 Element Tracer::start(Value tensor) {
   Indices indices;
   for (int64_t size : cast<ShapedType>(tensor.getType()).getShape())
-    indices.push_back(makeIndex(size));
+    indices.push_back(space.add(size));
   return getElement(tensor, indices);
 }
 
@@ -219,7 +226,7 @@ std::optional<Sum> Tracer::matchSum(const Element &element) {
 
 bool Tracer::varies(const Element &element, Index index) const {
   return !element || element.has(index) ||
-         llvm::any_of(wholes, [&](const auto &entry) {
+         llvm::any_of(space.wholes, [&](const auto &entry) {
            return entry.second == index &&
                   llvm::any_of(entry.first, [&](Index part) {
                     return varies(element, part);

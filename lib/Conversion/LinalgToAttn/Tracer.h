@@ -48,6 +48,16 @@ struct Element {
   std::optional<double> getFloat() const;
 };
 
+/// The indices that a search has made.
+struct IndexSpace {
+  Index add(int64_t size);
+
+  /// Of each index; may be dynamic.
+  SmallVector<int64_t> sizes;
+  /// For the indices into which a reshape has split one index, that index.
+  std::map<Indices, Index> wholes;
+};
+
 /// The sum of `term` over `index`.
 struct Sum {
   Element term;
@@ -80,17 +90,15 @@ public:
   static bool isRenamed(const Element &copy, Element original, Index index,
                         Index replacement);
 
+  IndexSpace space;
+
 private:
   /// One step of `trace`; null if there is none.
   Element step(const Element &element);
   Element stepIntoLoops(linalg::LinalgOp op, const Element &result);
   Element stepThroughCollapse(tensor::CollapseShapeOp op, const Indices &at);
   Element stepThroughExpand(tensor::ExpandShapeOp op, const Indices &at);
-  Index makeIndex(int64_t size) { return size == 1 ? kZero : indexCount++; }
 
-  Index indexCount = 0;
-  /// For the indices that a reshape has made of one index, that index.
-  std::map<Indices, Index> wholes;
   /// Bounds the time and the depth of a search. Attention takes about 100.
   int stepsLeft = 2000;
 };

@@ -162,3 +162,32 @@ func.func @packed(%x: !x, %ids: tensor<?x?xi32>) -> !x {
   %6 = linalg.batch_matmul ins(%3, %x : !square, !x) outs(%5 : !x) -> !x
   return %6 : !x
 }
+
+// A mask and a bias that are tensors, and broadcast over merged batch and heads.
+// CHECK-LABEL: @tensors
+// CHECK: %[[MASK:.*]] = attn.mask.function
+// CHECK: attn.read %arg1[{{.*}}] : tensor<2x1x9x9xi1>
+// CHECK: %[[SCORE:.*]] = attn.score
+// CHECK: attn.read %arg2[{{.*}}] : tensor<3x9xf32>
+// CHECK: attn.fwd {{.*}} mask(%[[MASK]]) score(%[[SCORE]]) scale(5.000000e-01)
+!merged = tensor<6x9x9xf32>
+!split = tensor<2x3x9x9xf32>
+func.func @tensors(%x: !merged, %padded: tensor<2x1x9x9xi1>, %bias: tensor<3x9xf32>) -> !merged {
+  %zeros = arith.constant dense<0.0> : !merged
+  %half = arith.constant 0.5 : f32
+  %hidden = arith.constant 0xFF800000 : f32
+  %0 = linalg.batch_matmul ins(%x, %x : !merged, !merged) outs(%zeros : !merged) -> !merged
+  %1 = tensor.expand_shape %0 [[0, 1], [2], [3]] output_shape [2, 3, 9, 9] : !merged into !split
+  %2 = linalg.generic {indexing_maps = [affine_map<(b, h, i, j) -> (b, 0, i, j)>, affine_map<(b, h, i, j) -> (h, j)>, #bhij], iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%padded, %bias : tensor<2x1x9x9xi1>, tensor<3x9xf32>) outs(%1 : !split) {
+  ^bb0(%is: i1, %term: f32, %dot: f32):
+    %sum = arith.addf %term, %dot : f32
+    %scaled = arith.mulf %sum, %half : f32
+    %score = arith.select %is, %hidden, %scaled : f32
+    linalg.yield %score : f32
+  } -> !split
+  %3 = linalg.softmax dimension(3) ins(%2 : !split) outs(%2 : !split) -> !split
+  %4 = tensor.collapse_shape %3 [[0, 1], [2], [3]] : !split into !merged
+  %5 = linalg.batch_matmul ins(%4, %x : !merged, !merged) outs(%zeros : !merged) -> !merged
+  return %5 : !merged
+}

@@ -14,9 +14,10 @@ def RaiseLinalgToAttnPass : Pass<"raise-linalg-to-attn", "ModuleOp"> {
     `f16`, `bf16` and `f32` in between. The softmax is `linalg.softmax`, or an
     exponential divided by its sum. Run the pass before elementwise fusion.
 
-    A mask selects or adds -inf. Its condition is a conjunction of comparisons
-    between the query's and the key's index, of constant triangles or bands,
-    and of one equality of segment ids.
+    A mask selects or adds -inf. Comparisons between the query's and the key's
+    index, constant triangles and bands, and an equality of segment ids become
+    built-in masks. Any other tensor of conditions is read by a mask function,
+    and any other tensor that is added, by a score function.
 
     The pass leaves alone anything else: a softmax along another axis, a product
     added to a non-zero tensor, weights that have other uses, or attention that
