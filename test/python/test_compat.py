@@ -73,6 +73,33 @@ def test_sdpa_takes_a_causal_bias(draw, device):
     assert_matches(ours, original, [draw(2, 3, length) for length in (40, 70, 70)])
 
 
+def test_sdpa_takes_a_mask(draw, device):
+    mask = (torch.rand(3, 1, 1, 9, 20) < 0.5).to(device)
+    mask[..., 4, :] = False
+    ours = partial(compat.scaled_dot_product_attention, attn_mask=mask)
+    original = partial(functional.scaled_dot_product_attention, attn_mask=mask)
+    assert_matches(ours, original, [draw(3, 2, 2, length) for length in (9, 20, 20)])
+
+
+def test_sdpa_differentiates_a_bias(draw):
+    operands = draw(2, 3, 9), draw(2, 3, DIM), draw(2, 3, DIM), draw(3, 9)
+    assert_matches(
+        compat.scaled_dot_product_attention, functional.scaled_dot_product_attention, operands
+    )
+
+
+def test_dropout_takes_its_share(draw, device):
+    """With equal scores and values that are one-hot, the result is the weights."""
+    q, v = draw(1, 4, 300) * 0, torch.eye(DIM, device=device).half().expand(1, 4, -1, -1)
+    tokens = [tensor.transpose(1, 2) for tensor in (q, v, v)]
+    for weights in (
+        compat.scaled_dot_product_attention(q, v, v, dropout_p=0.75),
+        compat.flash_attn_func(*tokens, 0.75),
+    ):
+        assert weights.unique().tolist() == [0, 4 / DIM]
+        assert (weights == 0).float().mean().item() == pytest.approx(0.75, abs=0.01)
+
+
 def test_sdpa_compiles_without_a_graph_break(draw):
     ours = torch.compile(compat.scaled_dot_product_attention, fullgraph=True, backend="eager")
     assert_matches(ours, functional.scaled_dot_product_attention, [draw(2, 3, 9) for _ in "qkv"])
@@ -137,6 +164,34 @@ def test_flash_attn_varlen_func(draw, device):
             0
         ],
         [draw(tokens, 3) for tokens in (90, 100, 100)],
+    )
+
+
+def capped_with_alibi(q, k, v, slopes):
+    """One sequence, with a softcap of 2."""
+    scores = 2 * torch.tanh(torch.einsum("ihd,jhd->hij", q, k) / DIM**0.5 / 2)
+    rows, columns = (torch.arange(-len(t), 0, device=q.device) for t in (q, k))
+    scores = scores - slopes[:, None, None] * (rows[:, None] - columns).abs()
+    return torch.einsum("hij,jhd->ihd", scores.softmax(2), v)
+
+
+def test_flash_attn_softcap_and_alibi(draw, device):
+    options = {"softcap": 2.0, "alibi_slopes": torch.rand(3, 2).to(device) / 4}
+    assert_matches(
+        partial(compat.flash_attn_func, **options),
+        lambda *qkv: torch.vmap(capped_with_alibi)(*qkv, options["alibi_slopes"]),
+        [draw(3, length, 2) for length in (40, 70, 70)],
+    )
+
+    def by_segment(q, k, v):
+        keys = (tensor.tensor_split(KV_OFFSETS[1:-1]) for tensor in (k, v))
+        parts = q.tensor_split(OFFSETS[1:-1]), *keys, options["alibi_slopes"]
+        return torch.cat(list(map(capped_with_alibi, *parts)))
+
+    assert_matches(
+        lambda *qkv: compat.flash_attn_varlen_func(*qkv, *offsets_on(device), 59, 50, **options),
+        by_segment,
+        [draw(tokens, 2) for tokens in (90, 100, 100)],
     )
 
 
@@ -211,9 +266,15 @@ def pallas_kernel(q, k, v, ids, ab=None, **options):
 def test_flash_attention(draw, device):
     q, k, v = (draw(1, 1, 128) / 2 for _ in "qkv")
     ids = reference.ids_of(device, [(0, 50), (-1, 30), (-2, 20), (7, 28)])
-    expected = pallas_kernel(q, k, v, ids, causal=True).to(device)
+    ab = torch.randn(1, 1, 128, 128).to(q)
+    expected = pallas_kernel(q, k, v, ids, ab, causal=True, sm_scale=0.5).to(device)
     for given in (ids, ids.float()):
-        assert_close([compat.flash_attention(q, k, v, True, given, given)], [expected])
+        assert_close([compat.flash_attention(q, k, v, True, given, given, 0.5, ab=ab)], [expected])
+
+
+def test_flash_attention_does_not_scale_by_default(draw):
+    original = partial(functional.scaled_dot_product_attention, scale=1.0)
+    assert_matches(compat.flash_attention, original, [draw(2, 3, n) / 2 for n in (9, 20, 20)])
 
 
 def test_flash_attention_refusals(draw):

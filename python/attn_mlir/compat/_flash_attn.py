@@ -1,8 +1,10 @@
 """The functions of FlashAttention-2's `flash_attn` package."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from attn_mlir.torch import attention, varlen_attention
@@ -21,19 +23,33 @@ def _translate(
         raise ValueError(
             "return_attn_probs is not supported with dropout, since no weights are ever stored"
         )
-    options = {
+    return {
         "scale": softmax_scale,
         "causal": causal,
         "window": tuple(None if size < 0 else size for size in window_size),
         "corner": "bottom_right",
+        "softcap": softcap if softcap > 0 else None,
+        "dropout": dropout_p,
         "deterministic": deterministic,
         "return_lse": return_attn_probs,
     }
-    if dropout_p != 0:
-        options["dropout"] = dropout_p
-    if softcap > 0:
-        options["softcap"] = softcap
-    return options
+
+
+def _alibi_by_segment(
+    slopes: Tensor, q: Tensor, offsets: Tensor, kv_offsets: Tensor
+) -> Callable[..., Any]:
+    """A score function on flat indices, in which each segment has its own corner and slopes."""
+    segments, heads = offsets.shape[0] - 1, q.shape[1]
+    if slopes.shape not in ((heads,), (segments, heads)):
+        raise ValueError(
+            f"alibi_slopes has shape {list(slopes.shape)}, but must be [heads] or"
+            f" [segments, heads] = {[segments, heads]}"
+        )
+    tokens = torch.arange(q.shape[0], dtype=offsets.dtype, device=offsets.device)
+    segment = torch.bucketize(tokens, offsets[1:-1].contiguous(), right=True)
+    diagonals = (tokens + (kv_offsets[1:] - offsets[1:])[segment]).int()
+    own_slopes = slopes.detach().expand(segments, heads)[segment]
+    return lambda score, b, h, i, j: score - own_slopes[i, h] * abs(diagonals[i] - j)
 
 
 def _with_probabilities(out: Tensor, lse: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -95,11 +111,11 @@ def flash_attn_varlen_func(
     """The same on [tokens, heads, head size], divided by offsets. The maxima are not needed."""
     if block_table is not None:
         raise ValueError("block_table must be None, since paged keys are not supported")
-    if alibi_slopes is not None:
-        raise ValueError("alibi_slopes is not supported with offsets, and must be None")
     options = _translate(
         dropout_p, softmax_scale, causal, window_size, softcap, deterministic, return_attn_probs
     )
+    if alibi_slopes is not None:
+        options["score_mod"] = _alibi_by_segment(alibi_slopes, q, cu_seqlens_q, cu_seqlens_k)
     is_self_attention = cu_seqlens_k is cu_seqlens_q and q.shape[0] == k.shape[0]
     kv_offsets = None if is_self_attention else cu_seqlens_k
     results = varlen_attention(q, k, v, cu_seqlens_q, kv_offsets, **options)

@@ -56,16 +56,14 @@ def _to_tokens(tensor: Tensor, batch: Sequence[int], heads: int) -> Tensor:
     return tensor.transpose(1, 2)
 
 
-def _translate_mask(mask: Tensor, batch: Sequence[int], dtype: torch.dtype) -> dict[str, Any]:
+def _translate_mask(mask: Tensor, batch: Sequence[int]) -> dict[str, Any]:
     # Whoever made a CausalBias has imported its module, which is slow to import.
     biases = sys.modules.get("torch.nn.attention.bias")
     if biases and isinstance(mask, biases.CausalBias):
         is_upper = mask.variant == biases.CausalVariant.UPPER_LEFT
         return {"causal": True, "corner": "top_left" if is_upper else "bottom_right"}
     _check_operand("attn_mask", mask, 2)
-    if mask.dtype == torch.bool:
-        mask = torch.zeros_like(mask, dtype=dtype).masked_fill(~mask, -math.inf)
-    elif not mask.is_floating_point():
+    if mask.dtype != torch.bool and not mask.is_floating_point():
         raise TypeError(f"attn_mask has dtype {mask.dtype}, but must hold booleans or floats")
     outer = mask.shape[:-3]
     if len(outer) > len(batch) or any(
@@ -75,7 +73,8 @@ def _translate_mask(mask: Tensor, batch: Sequence[int], dtype: torch.dtype) -> d
             f"attn_mask has shape {list(mask.shape)}, which does not broadcast to"
             f" the batch dimensions {list(batch)}"
         )
-    return {"bias": _fold_batch(mask, outer if math.prod(outer) == 1 else batch)}
+    name = "mask" if mask.dtype == torch.bool else "bias"
+    return {name: _fold_batch(mask, outer if math.prod(outer) == 1 else batch)}
 
 
 def scaled_dot_product_attention(
@@ -109,7 +108,7 @@ def scaled_dot_product_attention(
 
     masks: dict[str, Any] = {"causal": is_causal, "corner": "top_left"}
     if attn_mask is not None:
-        masks = _translate_mask(attn_mask, batch, query.dtype)
+        masks = _translate_mask(attn_mask, batch)
     out: Tensor = attention(
         _to_tokens(query, batch, heads),
         _to_tokens(key, batch, kv_heads),
