@@ -11,6 +11,7 @@ add_custom_target(check-attn
   DEPENDS attn attn-compile attn-opt attn-run AttnPlugin USES_TERMINAL)
 
 add_subdirectory(CAPI)
+add_subdirectory(Fuzz)
 add_subdirectory(Runtime)
 add_subdirectory(Emulator)
 add_subdirectory(Unit)

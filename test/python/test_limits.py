@@ -26,6 +26,15 @@ def chain_of_aliases(count, width):
     return "\n".join(["!t0 = f32", *lines, with_attribute(f"!t{count}")])
 
 
+def with_long_function(count):
+    body = "".join(f"%x{n + 1} = arith.negf %x{n} : f32\n" for n in range(count))
+    score = f"""%score = attn.score {{
+        ^bb0(%x0: f32, %b: i32, %h: i32, %i: i32, %j: i32):
+        {body} attn.yield %x{count} : f32 }}
+        %out, %lse = attn.fwd %q, %k, %v score(%score)"""
+    return EXAMPLE.read_text().replace("%out, %lse = attn.fwd %q, %k, %v", score)
+
+
 TOO_DEEP = "nesting is deeper than the limit of 512"
 NESTINGS = {
     "regions": lambda n: "module {\n" * n + "}" * n,
@@ -57,9 +66,10 @@ def test_brackets_in_strings_and_comments_do_not_nest():
         ("opt", chain_of_aliases(60, 2), "an alias stands for more than the limit of 256 MiB"),
         ("run", f"func.func @f(%x: tensor<{'1x' * 9999}f32>) {{ return }}", "the limit is 64"),
         ("compile", EXAMPLE.read_text().replace("128x", f"{10**9}x"), "but at most"),
+        ("compile", with_long_function(50_000), "has 50001 ops, but at most 1000"),
         ("run", "func.func @f(%x: tensor<999999x999999xf32>) { return }", "no memory"),
     ],
-    ids=["nesting", "aliases", "rank", "head size", "tensor"],
+    ids=["nesting", "aliases", "rank", "head size", "function", "tensor"],
 )
 def test_tools_refuse(tool, source, message):
     result = run(tool, "-", input=source, **capped())

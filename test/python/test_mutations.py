@@ -15,11 +15,7 @@ from commands import ROOT, run
 
 VARIANTS = int(os.environ.get("ATTN_TEST_VARIANTS", 12))
 EXAMPLES = ROOT / "docs" / "examples"
-SEEDS = [
-    *sorted(EXAMPLES.glob("*.mlir")),
-    EXAMPLES / "compiler" / "layer.mlir",
-    ROOT / "test" / "Dialect" / "Attn" / "IR" / "syntax.mlir",
-]
+SEEDS = [path for path in sorted(EXAMPLES.rglob("*.mlir")) if "attn.fwd" in path.read_text()]
 
 NUMBERS = [0, 1, 2, 3, 4, 8, 16, 17, 48, 64, 96, 128, 192, 256, 257, 2048, 2**30, 2**31, 2**63 - 1]
 FLOATS = ["f16", "bf16", "f32", "f64", "f8E4M3FN", "f8E5M2"]
@@ -37,6 +33,8 @@ BANDS = [
     "window right({number}) from top_left",
     "window left({number}) right({number}) from bottom_right",
 ]
+FLOAT_OPS = ["arith.addf", "arith.divf", "arith.remf", "arith.maximumf", "math.powf", "math.atan2"]
+INTEGER_OPS = ["addi", "muli", "divsi", "remui", "floordivsi", "shli", "shrsi", "minui", "xori"]
 KERNELS = ["forward", "backward", "backward_q", "prepare"]
 COUNTS = ["groups", "stages", "exchange_stages", "prefetched", "in_registers", "rotate", "lead"]
 SWITCHES = ["reverse", "synchronous", "turns", "guess"]
@@ -81,6 +79,9 @@ def mutate(rng, source):
         (r"(?<=[<x])\d+(?=x)", ["?"]),
         (r"(?<=x)b?f(16|32)", FLOATS),
         (r"(?<=x)i(32|64)", INTEGERS),
+        (r"arith\.(add|sub|mul|div)f", FLOAT_OPS),
+        (r"(?<=arith\.)(add|sub|mul|and|or)i", INTEGER_OPS),
+        (r"(?<=cmpi )\w+", ["eq", "ne", "slt", "sge", "ult", "ugt"]),
         (r"%\w+", re.findall(r"%\w+", source)),
         (r"(?<=attn\.mask\.)(causal|window).*", BANDS),
         (r"(?= mask\()", [f" {clause}" for clause in CLAUSES]),
@@ -96,7 +97,9 @@ def mutate(rng, source):
 
 def draw_mutant(rng):
     source = re.sub(r"//.*", "", rng.choice(SEEDS).read_text())
-    return mutate(rng, source)
+    while (mutant := mutate(rng, source)) == source or not verifies(mutant):
+        pass
+    return mutant
 
 
 def verifies(source):
@@ -110,8 +113,6 @@ def test_whatever_verifies_compiles_or_gets_a_diagnostic(seed):
     rng = random.Random(seed)
     target = rng.choice(_capi.target_names())
     source = draw_mutant(rng)
-    while not verifies(source):
-        source = draw_mutant(rng)
     result = run("compile", "-", f"--target={target}", "--emit=asm", input=source, timeout=300)
     report = f"status {result.returncode} for {target}:\n{result.stderr[:2000]}\n{source}"
     assert result.returncode in (0, 1), report
