@@ -60,7 +60,7 @@ def change_schedule(rng, source):
     schedule = f"#tile.schedule<{listed}>"
     if "#tile.schedule" in source:
         return re.sub(r"#tile\.schedule<.*?>", schedule, source)
-    start = re.search(r"^(func|shard|module)", source, re.MULTILINE).start()
+    start = re.search(r"^(func|shard|module)|\Z", source, re.MULTILINE).start()
     attributes = f"{{tile.schedules = {{{rng.choice(KERNELS)} = {schedule}}}}}"
     return f"{source[:start]}module attributes {attributes} {{\n{source[start:]}}}"
 
