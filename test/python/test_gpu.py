@@ -182,23 +182,37 @@ SANITIZED = """
 import torch
 from attn_mlir.torch import attention
 
-q, k, v = (torch.randn(1, 333, n, {dim}).bfloat16().cuda().requires_grad_() for n in (2, 1, 1))
 ids = torch.tensor([[0] * 190 + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
-for deterministic in (False, True):
-    out = attention(q, k, v, segment_ids=ids, causal=True, deterministic=deterministic)
+
+
+def leaf(*shape, dtype=torch.bfloat16):
+    return torch.randn(shape).to("cuda", dtype).requires_grad_()
+
+
+def step(dim, dtype=torch.bfloat16, **options):
+    q, k, v = (leaf(1, 333, heads, dim, dtype=dtype) for heads in (2, 1, 1))
+    out = attention(q, k, v, segment_ids=ids, causal=True, **options)
     out.backward(out.detach())
-torch.cuda.synchronize()
+    torch.cuda.synchronize()
 """
+SANITIZED_CALLS = {
+    "plain": "[step(d, deterministic=fixed) for d in (64, 128, 256) for fixed in (False, True)]",
+    "synchronous": "step(64, torch.float32)",
+    "functions": "step(64, bias=leaf(2, 333, 333), sinks=leaf(2), dropout=0.1, "
+    "mask_mod=lambda b, h, i, j: (i + j) % 200 < 150)",
+}
 
 
-@pytest.mark.parametrize("dim", [64, 128, 256])
+@pytest.mark.parametrize("calls", SANITIZED_CALLS)
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tool, dim):
+def test_compute_sanitizer_finds_nothing(tool, calls):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
     sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
     # Without its cache, PyTorch gives each tensor an allocation of its own.
     environment = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    result = run_python(SANITIZED.format(dim=dim), under=sanitizer, environment=environment)
+    result = run_python(
+        SANITIZED + SANITIZED_CALLS[calls], under=sanitizer, environment=environment
+    )
     assert result.returncode == 0, result.stdout[:6000] + result.stderr
     assert "0 errors" in result.stdout
