@@ -36,7 +36,7 @@ static constexpr Row kRows[] = {
   // Every sm_80 row fits the 99 KiB of shared memory that consumer cards have.
   // Most also let two blocks share a processor, to hide each other's barriers.
   {"sm_80", "forward", 64,
-   "rows = 64, columns = 64, synchronous = true, groups = 4, "
+   "rows = 64, columns = 64, synchronous = true, groups = 4, guess = true, "
    "in_registers = 1", /*onlyRagged=*/true},
   {"sm_80", "forward", 64,
    "rows = 128, columns = 64, synchronous = true, groups = 4, guess = true, "
@@ -55,10 +55,10 @@ static constexpr Row kRows[] = {
    "exchange_stages = 1"},
   {"sm_80", "backward", 128,
    "rows = 64, columns = 32, synchronous = true, groups = 4, "
-   "exchange_stages = 1", /*onlyRagged=*/true},
+   "exchange_stages = 1, in_registers = 1", /*onlyRagged=*/true},
   {"sm_80", "backward", 128,
-   "rows = 128, columns = 48, depth_multiple = 64, synchronous = true, "
-   "groups = 8, exchange_stages = 1, in_registers = 1"},
+   "rows = 64, columns = 48, depth_multiple = 32, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 1"},
   {"sm_80", "backward", 256,
    "rows = 64, columns = 32, depth_multiple = 64, synchronous = true, "
    "groups = 8, stages = 1, exchange_stages = 1, in_registers = 1"},

@@ -24,7 +24,7 @@ def _key(variant: Variant, device: Device) -> str:
         offsets=(),
         has_dlse=False,
     )
-    return f"{device.name}: {json.dumps(general)}"
+    return f"{device.name}, {device.target}: {json.dumps(general)}"
 
 
 def _load() -> dict[str, str]:
