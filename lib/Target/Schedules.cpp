@@ -57,8 +57,8 @@ static constexpr Row kRows[] = {
    "rows = 64, columns = 32, synchronous = true, groups = 4, "
    "exchange_stages = 1, in_registers = 1", /*onlyRagged=*/true},
   {"sm_80", "backward", 128,
-   "rows = 64, columns = 48, depth_multiple = 32, synchronous = true, "
-   "groups = 4, exchange_stages = 1, in_registers = 1"},
+   "rows = 128, columns = 48, depth_multiple = 64, synchronous = true, "
+   "groups = 8, exchange_stages = 1, in_registers = 1"},
   {"sm_80", "backward", 256,
    "rows = 64, columns = 32, depth_multiple = 64, synchronous = true, "
    "groups = 8, stages = 1, exchange_stages = 1, in_registers = 1"},
