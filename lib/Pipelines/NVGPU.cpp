@@ -19,6 +19,7 @@ void mlir::attn::buildNVGPUPipeline(OpPassManager &program,
   program.addPass(tile::createStageArgumentsPass());
   buildSchedulePipeline(program, target);
   buildDistributionPipeline(program, target);
+  program.addPass(tile::createChainLaunchesPass());
   program.addPass(tile::createConvertTileToNVGPUPass());
   program.addPass(createCSEPass());
   program.addPass(tile::createOutlineKernelsPass());

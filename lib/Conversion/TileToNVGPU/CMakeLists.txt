@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  ChainLaunches.cpp
   Channels.cpp
   Float8.cpp
   KernelsToNVVM.cpp

@@ -5,6 +5,21 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ChainLaunchesPass
+    : Pass<"tile-chain-launches", "::mlir::attn::tile::ProgramOp"> {
+  let summary = "Makes one launch of consecutive scalar ones";
+  let description = [{
+    A launch costs the host more time than a planner's kernel costs the device.
+    So distributed scalar launches that use a workspace become ranges of one
+    launch's blocks. A block waits until a counter shows that those of earlier
+    ranges have finished. Blocks start in order, so these are never held up.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::gpu::GPUDialect"
+  ];
+}
+
 def ConvertTileToNVGPUPass
     : Pass<"convert-tile-to-nvgpu", "::mlir::attn::tile::ProgramOp"> {
   let summary = "Lower distributed launches to Hopper's instructions";

@@ -1,0 +1,123 @@
+//===- ChainLaunches.cpp - Several small launches as one ------------------===//
+
+#include "attn/Conversion/TileToNVGPU/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_CHAINLAUNCHESPASS
+#include "attn/Conversion/TileToNVGPU/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+using LLVM::AtomicOrdering;
+
+static constexpr StringLiteral kScope = "device";
+
+static Value getPointer(ThreadBuilder &b, Value counter) {
+  Expr address = b(memref::ExtractAlignedPointerAsIndexOp::create(b, counter));
+  return LLVM::IntToPtrOp::create(
+      b,
+      b.getType<LLVM::LLVMPointerType>(
+          static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
+      address.to(b.getI64Type()));
+}
+
+/// Holds the block until so many others have finished.
+static void waitForBlocks(ThreadBuilder &b, Value finished, Value count) {
+  buildWhen(b, b.getThread().eq(0), [&] {
+    // An acquiring load would clear the cache under the blocks still at work.
+    auto isEarly = [&](ValueRange) -> Value {
+      auto load = LLVM::LoadOp::create(
+          b, b.getI32Type(), getPointer(b, finished), sizeof(int32_t));
+      load.setOrdering(AtomicOrdering::monotonic);
+      load.setSyncscope(kScope);
+      return b(load) < count;
+    };
+    buildWhile(b, {}, isEarly, [](ValueRange) { return Values(); });
+    LLVM::FenceOp::create(b, AtomicOrdering::acquire, kScope);
+  });
+  NVVM::BarrierOp::create(b);
+}
+
+static void finishBlock(ThreadBuilder &b, Value finished) {
+  NVVM::BarrierOp::create(b);
+  buildWhen(b, b.getThread().eq(0), [&] {
+    LLVM::FenceOp::create(b, AtomicOrdering::release, kScope);
+    LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add,
+                              getPointer(b, finished), b.i32(1),
+                              AtomicOrdering::monotonic, kScope);
+  });
+}
+
+static void chain(ArrayRef<LaunchOp> links, const Target &target) {
+  LaunchOp first = links.front(), last = links.back();
+  ThreadBuilder b(last, target);
+  Value finished = WorkspaceOp::create(b, MemRefType::get({1}, b.getI32Type()),
+                                       ValueRange(), /*zeroed=*/true);
+  SmallVector<Expr> starts = {b.i32(0)};
+  for (LaunchOp link : links)
+    starts.push_back(starts.back() + link.getItems());
+  auto launch = LaunchOp::create(
+      b, (first.getKernel() + "_to_" + last.getKernel()).str(), starts.back());
+  launch.setThreads(first.getThreads());
+
+  b.setInsertionPointToStart(launch.getBody());
+  Expr block = b(launch.getItem());
+  for (size_t i = 0; i < links.size(); ++i) {
+    LaunchOp link = links[i];
+    buildWhen(b, (block >= starts[i]) & (block < starts[i + 1]), [&] {
+      if (link != first)
+        waitForBlocks(b, finished, starts[i]);
+      link.getItem().replaceAllUsesWith(block - starts[i]);
+      b.getInsertionBlock()->getOperations().splice(
+          b.getInsertionPoint(), link.getBody()->getOperations());
+      if (link != last)
+        finishBlock(b, finished);
+    });
+  }
+  for (LaunchOp link : links)
+    link.erase();
+}
+
+/// Scalar code on a workspace is bookkeeping, which is brief. A copy between
+/// views of buffers need not be.
+static bool isBookkeeping(LaunchOp launch) {
+  SetVector<Value> inputs;
+  getUsedValuesDefinedAbove(launch.getBodyRegion(), inputs);
+  return !launch.getSchedule() && launch.getThreads() &&
+         !launch.getSharedBytes() && llvm::any_of(inputs, [](Value input) {
+           return input.getDefiningOp<WorkspaceOp>();
+         });
+}
+
+namespace {
+struct ChainLaunchesPass
+    : tile::impl::ChainLaunchesPassBase<ChainLaunchesPass> {
+  void runOnOperation() override {
+    SmallVector<SmallVector<LaunchOp>> runs(1);
+    const Target *device = nullptr;
+    auto collect = [&](LaunchOp launch, const Target &target) {
+      device = &target;
+      bool links = isBookkeeping(launch);
+      if (!links || (!runs.back().empty() &&
+                     runs.back().back().getThreads() != launch.getThreads()))
+        runs.emplace_back();
+      if (links)
+        runs.back().push_back(launch);
+      return success();
+    };
+    if (failed(forEachLaunch(getOperation(), collect)))
+      return signalPassFailure();
+    for (ArrayRef<LaunchOp> run : runs)
+      if (run.size() > 1)
+        chain(run, *device);
+  }
+};
+} // namespace
