@@ -25,15 +25,17 @@ _empty_op = torch.library.custom_op(
 )
 
 
-def _microseconds(machine: Machine, action: Action) -> float:
-    times = []
-    for call in range(1000):
-        if call % 20 == 0:
+def _microseconds(machine: Machine, actions: dict[str, Action]) -> dict[str, float]:
+    """The median of each, from interleaved bursts of calls."""
+    times: dict[str, list[float]] = {name: [] for name in actions}
+    for _ in range(50):
+        for name, action in actions.items():
             machine.synchronize()  # A full queue would make the host wait.
-        began = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - began)
-    return 1e6 * statistics.median(times)
+            for _ in range(20):
+                began = time.perf_counter()
+                action()
+                times[name].append(time.perf_counter() - began)
+    return {name: 1e6 * statistics.median(own) for name, own in times.items()}
 
 
 def describe(machine: Machine, dtype: torch.dtype) -> str:
@@ -47,4 +49,4 @@ def describe(machine: Machine, dtype: torch.dtype) -> str:
         "with a plan": partial(attention, q, q, q, plan=plan),
         "with ids": partial(attention, q, q, q, segment_ids=ids, causal=True),
     }
-    return ", ".join(f"{name} {_microseconds(machine, c):.0f} us" for name, c in calls.items())
+    return ", ".join(f"{name} {us:.0f} us" for name, us in _microseconds(machine, calls).items())

@@ -22,9 +22,15 @@ class Report:
     limits: Limits
     races: dict[Workload, list[Result]] = field(default_factory=dict)
 
+    def _flops(self, w: Workload, direction: str) -> int:
+        return w.flops(direction, self.method.gradients)
+
+    def _tflops(self, w: Workload, direction: str, milliseconds: float) -> float:
+        return self._flops(w, direction) / milliseconds / 1e9
+
     def floor_ms(self, w: Workload, direction: str) -> float:
         """The time of the unmasked products or of the least traffic, whichever is longer."""
-        products = w.flops(direction) / self.limits.flops_per_second
+        products = self._flops(w, direction) / self.limits.flops_per_second
         traffic = w.traffic(direction, self.method.dtype.itemsize) / self.limits.bytes_per_second
         return 1e3 * max(products, traffic)
 
@@ -81,7 +87,7 @@ class Report:
             return ("-" if value is None else format(value, style)).rjust(width)
 
         cells = [
-            f"{t.median_ms:12.3f}{t.spread:7.1%}{_tflops(w, direction, t.median_ms):8.3g}"
+            f"{t.median_ms:12.3f}{t.spread:7.1%}{self._tflops(w, direction, t.median_ms):8.3g}"
             f"{t.median_ms / self.floor_ms(w, direction):7.2f}"
             for direction, t in result.timings.items()
         ]
@@ -107,7 +113,7 @@ class Report:
         workloads = [
             {
                 **dataclasses.asdict(w),
-                "flops": {d: w.flops(d) for d in directions},
+                "flops": {d: self._flops(w, d) for d in directions},
                 "floor_ms": {d: self.floor_ms(w, d) for d in directions},
                 "results": [dataclasses.asdict(result) for result in results],
             }
@@ -136,7 +142,7 @@ class Report:
         for panel, direction in zip(panels, directions, strict=True):
             for color, name in enumerate(names):
                 bars = {
-                    place + (slot - (len(results) - 1) / 2) * width: _tflops(
+                    place + (slot - (len(results) - 1) / 2) * width: self._tflops(
                         w, direction, r.timings[direction].median_ms
                     )
                     for place, (w, results) in enumerate(zip(self.races, timed, strict=True))
@@ -154,7 +160,3 @@ class Report:
             figure.legend(*handles, loc="outside lower center", ncols=len(names), frameon=False)
         figure.suptitle(f"Unmasked work on {self.environment['device']}")
         figure.savefig(path, dpi=130)
-
-
-def _tflops(w: Workload, direction: str, milliseconds: float) -> float:
-    return w.flops(direction) / milliseconds / 1e9

@@ -44,9 +44,9 @@ class Workload:
         reach = min(length, self.window or length)
         return reach * (reach + 1) // 2 + (length - reach) * reach
 
-    def flops(self, direction: str) -> int:
-        """Counts unmasked pairs only: two products forward, five backward."""
-        products = 2 if direction == "forward" else 5
+    def flops(self, direction: str, gradients: str = "qkv") -> int:
+        """Counts unmasked pairs only: two products forward, and five for all the gradients."""
+        products = 2 if direction == "forward" else 1 + (gradients != "v") + len(gradients)
         return 2 * products * sum(map(self._pairs, self.lengths)) * self.heads * self.dim
 
     def traffic(self, direction: str, element_bytes: int) -> int:
