@@ -85,26 +85,22 @@ static constexpr Row kRows[] = {
    "groups = 4"},
 
   {"sm_90a", "forward", 64,
-   "rows = 192, columns = 80, groups = 3, rotate = 1, turns = true, "
+   "rows = 192, columns = 96, groups = 3, rotate = 1, turns = true, "
    "guess = true, stages = 3, prefetched = 1, store_panels = 1",
    /*onlyRagged=*/true},
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 112, groups = 3, rotate = 1, turns = true, "
-   "guess = true, prefetched = 1, store_panels = 1"},
+   "guess = true, set_kib = 16384, prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 128,
    "rows = 192, columns = 64, groups = 3, rotate = 1, turns = true, "
    "guess = true, stages = 3, prefetched = 1, store_panels = 1",
    /*onlyRagged=*/true},
   {"sm_90a", "forward", 128,
-   "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
-   "guess = true, prefetched = 1, store_panels = 2"},
+   "rows = 128, columns = 128, groups = 2, rotate = 1, guess = true, "
+   "prefetched = 1, store_panels = 2, loader_registers = 40"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 64, groups = 2, rotate = 1, turns = true, "
-   "guess = true, store_panels = 1, loader_registers = 40",
-   /*onlyRagged=*/true},
-  {"sm_90a", "forward", 256,
-   "rows = 128, columns = 64, groups = 2, rotate = 1, turns = true, "
-   "guess = true, store_panels = 1"},
+   "guess = true, store_panels = 1, loader_registers = 40"},
 
   {"sm_90a", "backward", 64,
    "rows = 128, columns = 128, depth_multiple = 64, groups = 2, "
@@ -112,15 +108,20 @@ static constexpr Row kRows[] = {
    /*onlyRagged=*/false, /*onlyAccumulating=*/true},
   {"sm_90a", "backward", 64,
    "rows = 128, columns = 96, groups = 2, reverse = true, stages = 3, "
-   "prefetched = 2, store_panels = 1"},
+   "prefetched = 2, store_panels = 1, loader_registers = 40"},
+  {"sm_90a", "backward", 128,
+   "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
+   "reverse = true, turns = true, lead = 1, exchange_stages = 1, "
+   "store_panels = 1, loader_registers = 40",
+   /*onlyRagged=*/true, /*onlyAccumulating=*/true},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
    "reverse = true, turns = true, lead = 1, prefetched = 2, "
-   "exchange_stages = 1, store_panels = 1",
+   "exchange_stages = 1, store_panels = 1, loader_registers = 40",
    /*onlyRagged=*/false, /*onlyAccumulating=*/true},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, groups = 2, reverse = true, prefetched = 2, "
-   "store_panels = 2"},
+   "store_panels = 2, loader_registers = 40"},
   {"sm_90a", "backward", 256,
    "rows = 64, columns = 64, depth_multiple = 128, groups = 2, reverse = true, "
    "turns = true, lead = 2, exchange_stages = 1, store_panels = 1"},

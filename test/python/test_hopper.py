@@ -30,3 +30,9 @@ def test_default_schedules(check, dim, dtype, packed, deterministic):
     operands = draw("cpu", 1, 300, kv_heads=1, dim=dim, dtype=dtype)
     ids = DOCUMENTS if packed else None
     check("sm_90a", operands, segment_ids=ids, causal=True, deterministic=deterministic)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_items_go_round_a_window(check, packed):
+    operands = draw("cpu", 1, 300, heads=12, kv_heads=1, dim=128)
+    check("sm_90a", operands, segment_ids=DOCUMENTS if packed else None, window=(70, 5))

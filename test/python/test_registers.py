@@ -14,6 +14,7 @@ from attn_mlir.tune import _screen
 MASKS = {
     "dense": {"options": Options()},
     "causal": {"options": Options(causal=True)},
+    "window": {"options": Options(causal=True, left=1023)},
     "packed": {"options": Options(causal=True), "segment_ids": ("int32",)},
 }
 DIRECTIONS = {
@@ -30,4 +31,4 @@ def test_default_kernels_fit_their_registers(dim, mask, direction):
     variant = _ir.Variant("bfloat16", dim, dim, 4, **MASKS[mask], **DIRECTIONS[direction])
     log = _screen.assembler_log(variant, "sm_90a", "")
     assert re.search(r"\d+ bytes spill stores", log), "ptxas no longer reports spills"
-    assert _screen.objection_in(log) is None, log
+    assert _screen.objection_in(log) is None

@@ -190,16 +190,31 @@ Values Sweep::loop(ValueRange state,
                                   first + i % period * stride, carried);
                     });
   }
+  // Under a window, neighbouring items reach the same queries some steps apart.
+  // If the cache would lose them and their sums by then, each item goes round
+  // its range from the one multiple of its length, and so they keep in step.
+  constexpr int64_t kLargestLag = 1 << 15;
+  int64_t lag = schedule.getRows() * heads * getDepth(problem.q);
+  Expr start = first;
+  const Band &band = problem.band;
+  bool goesRound = band.left && band.right && lag > kLargestLag;
+  if (goesRound) {
+    Expr length = steps.max(1) * tokens;
+    Expr isWhole = length.toIndex() - *band.left >= *band.right;
+    start = isWhole.select(begin.ceilDiv(length) * length, first);
+  }
+
   // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
-  all.append({item.head * tilesPerGroup * heads, first});
+  all.append({item.head * tilesPerGroup * heads, start});
   Values results =
       buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
         Expr head = b(carried[state.size()]), token = b(carried.back());
         Values next = step(head, token, carried.drop_back(2));
         Expr wraps = token.eq(last);
-        next.append({wraps.select(head + heads, head),
-                     wraps.select(first, token + stride)});
+        Expr following = wraps.select(first, token + stride);
+        Expr isDone = goesRound ? following.eq(start) : wraps;
+        next.append({isDone.select(head + heads, head), following});
         return next;
       });
   results.pop_back_n(2);
