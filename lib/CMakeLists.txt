@@ -1,7 +1,9 @@
+include(LinkLLD)
+
 add_library(AttnCompiler OBJECT)
 add_dependencies(AttnCompiler AttnIncGen)
 target_precompile_headers(AttnCompiler PRIVATE Precompiled.h)
-target_link_libraries(AttnCompiler INTERFACE AttnRuntime)
+target_link_libraries(AttnCompiler INTERFACE AttnLLD AttnRuntime z zstd)
 
 add_subdirectory(CAPI)
 add_subdirectory(Compiler)

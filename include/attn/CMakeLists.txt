@@ -1,6 +1,7 @@
 add_subdirectory(Conversion/AttnToLinalg)
 add_subdirectory(Conversion/AttnToTile)
 add_subdirectory(Conversion/LinalgToAttn)
+add_subdirectory(Conversion/TileToAMDGPU)
 add_subdirectory(Conversion/TileToSimulator)
 add_subdirectory(Conversion/TileToMosaic)
 add_subdirectory(Conversion/TileToNVGPU)

@@ -11,11 +11,13 @@ attn_compiler_sources(
 add_library(attn SHARED $<TARGET_OBJECTS:AttnCompiler>)
 set_target_properties(attn PROPERTIES LINKER_LANGUAGE CXX
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(attn PRIVATE AttnRuntime)
+target_link_libraries(attn PRIVATE AttnLLD AttnRuntime)
 # Nothing in the library itself calls it.
 target_link_options(attn PRIVATE LINKER:--undefined=attnXlaHandler)
 attn_link_self_contained(attn ${MLIR_EXPORTED_TARGETS}
+  LLVMAMDGPUCodeGen LLVMDTLTO LLVMDebugInfoDWARF LLVMLTO LLVMOption
   LLVMNVPTXCodeGen LLVMOrcJIT LLVMPasses LLVMX86AsmParser LLVMX86CodeGen)
+target_link_options(attn PRIVATE ${ATTN_LLD_STATIC_OPTIONS})
 # attnGetBuildId reads the build id. The runtime's threads outlive a dlclose.
 target_link_options(attn PRIVATE LINKER:--build-id,-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -73,6 +73,8 @@ static runtime::Platform getPlatform(const Target &target) {
     return runtime::Platform::Host;
   case Backend::NVGPU:
     return runtime::Platform::CUDA;
+  case Backend::AMDGPU:
+    return runtime::Platform::HIP;
   }
   llvm_unreachable("unknown back end");
 }

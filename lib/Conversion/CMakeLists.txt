@@ -1,6 +1,8 @@
 add_subdirectory(AttnToLinalg)
 add_subdirectory(AttnToTile)
+add_subdirectory(GPUCommon)
 add_subdirectory(LinalgToAttn)
+add_subdirectory(TileToAMDGPU)
 add_subdirectory(TileToSimulator)
 add_subdirectory(TileToMosaic)
 add_subdirectory(TileToNVGPU)

@@ -18,6 +18,7 @@ void registerProgramPipeline(StringRef name, StringRef description,
 // Each takes target-free launches to a `kernels` module in the LLVM dialect.
 
 void buildHostPipeline(OpPassManager &program, const Target &target);
+void buildAMDGPUPipeline(OpPassManager &program, const Target &target);
 void buildNVGPUPipeline(OpPassManager &program, const Target &target);
 
 /// Takes them to calls of Mosaic kernels instead.

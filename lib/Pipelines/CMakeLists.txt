@@ -1,4 +1,5 @@
 attn_compiler_sources(
+  AMDGPU.cpp
   Dumps.cpp
   GPU.cpp
   Host.cpp

@@ -32,6 +32,8 @@ void mlir::attn::buildKernelPipeline(OpPassManager &pm, const Target &target) {
     return buildHostPipeline(program, target);
   case Backend::NVGPU:
     return buildNVGPUPipeline(program, target);
+  case Backend::AMDGPU:
+    return buildAMDGPUPipeline(program, target);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "attn/Conversion/AttnToLinalg/Passes.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Conversion/LinalgToAttn/Passes.h"
+#include "attn/Conversion/TileToAMDGPU/Passes.h"
 #include "attn/Conversion/TileToMosaic/Passes.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Conversion/TileToRuntime/Passes.h"
@@ -55,6 +56,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -99,6 +101,7 @@ void mlir::attn::registerDialects(DialectRegistry &registry) {
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
+  registerROCDLDialectTranslation(registry);
 }
 
 void mlir::attn::registerPasses() {
@@ -117,6 +120,7 @@ void mlir::attn::registerPasses() {
   tile::registerTileToRuntimePasses();
   tile::registerTileToSimulatorPasses();
   tile::registerTileToVectorPasses();
+  tile::registerTileToAMDGPUPasses();
   tile::registerTileToNVGPUPasses();
   tile::registerTilePasses();
   registerGPUPipelines();

@@ -7,6 +7,8 @@ add_library(AttnRuntime STATIC
   CudaDevice.cpp
   CudaDriver.cpp
   Evaluation.cpp
+  HipDevice.cpp
+  HipLibrary.cpp
   HostDevice.cpp
   KernelFile.cpp
   ObjectLoader.cpp

@@ -47,6 +47,8 @@ AttnStatus loadForHost(const KernelFile &file,
                        std::unique_ptr<Executable> &executable);
 AttnStatus loadForCuda(const KernelFile &file,
                        std::unique_ptr<Executable> &executable);
+AttnStatus loadForHip(const KernelFile &file,
+                      std::unique_ptr<Executable> &executable);
 
 } // namespace mlir::attn::runtime
 

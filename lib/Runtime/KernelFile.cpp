@@ -149,7 +149,7 @@ static bool isValid(const Program &program, const KernelFile &file) {
            areBelow(map.sizes, slots) && areBelow(map.strides, slots) &&
            std::has_single_bit(map.elementBytes) && map.elementBytes <= 8 &&
            (map.swizzleBytes % 64 == 0 && map.swizzleBytes <= 128) &&
-           file.platform != Platform::Host;
+           file.platform == Platform::CUDA;
   };
   auto isValidOperand = [&](const Operand &operand) {
     return operand.index <
@@ -193,7 +193,7 @@ AttnStatus mlir::attn::runtime::parse(std::string_view bytes,
                 "the kernel file is damaged: its checksum does not match");
 
   file = {};
-  if (!read(bytes, file) || !bytes.empty() || file.platform > Platform::CUDA ||
+  if (!read(bytes, file) || !bytes.empty() || file.platform > Platform::HIP ||
       !std::ranges::all_of(file.programs, [&](const Program &program) {
         return isValid(program, file);
       }))

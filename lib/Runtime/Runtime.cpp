@@ -5,9 +5,11 @@
 #include "Arguments.h"
 #include "CudaDriver.h"
 #include "Device.h"
+#include "HipLibrary.h"
 #include "attn/Runtime/Error.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
@@ -32,13 +34,28 @@ static AttnStatus failOnNull(const char *name) {
   return fail(ATTN_INVALID_ARGUMENT, "'", name, "' is null");
 }
 
+/// Whether the GPUs that the C API lists are AMD's.
+static bool listsHipDevices() {
+  return cuda::getDriver().devices.empty() &&
+         !hip::getLibrary().devices.empty();
+}
+
 int32_t attnGetDeviceCount() {
+  if (listsHipDevices())
+    return static_cast<int32_t>(hip::getLibrary().devices.size());
   return static_cast<int32_t>(cuda::getDriver().devices.size());
 }
 
 AttnStatus attnGetDeviceInfo(int32_t device, AttnDeviceInfo *info) {
   if (!info)
     return failOnNull("info");
+  if (listsHipDevices()) {
+    const AttnDeviceInfo *known = nullptr;
+    if (AttnStatus status = hip::getLibrary().getDeviceInfo(device, known))
+      return status;
+    *info = *known;
+    return ATTN_OK;
+  }
   const cuda::Device *found = nullptr;
   if (AttnStatus status = cuda::getDriver().getDevice(device, found))
     return status;
@@ -63,8 +80,9 @@ AttnStatus attnKernelLoad(const void *data, size_t size, AttnKernel **kernel) {
   if (AttnStatus status =
           parse({static_cast<const char *>(data), size}, loaded->file))
     return status;
-  auto *load =
-      loaded->file.platform == Platform::Host ? loadForHost : loadForCuda;
+  // In the order of `Platform`.
+  constexpr std::array kLoaders = {loadForHost, loadForCuda, loadForHip};
+  auto *load = kLoaders[static_cast<size_t>(loaded->file.platform)];
   if (AttnStatus status = load(loaded->file, loaded->executable))
     return status;
   *kernel = loaded.release();

@@ -1,5 +1,7 @@
 attn_compiler_sources(
+  AMDGPU.cpp
   Ampere.cpp
+  CDNA.cpp
   HostCPU.cpp
   NVPTX.cpp
   Schedules.cpp

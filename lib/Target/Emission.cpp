@@ -27,6 +27,8 @@ FailureOr<Code> mlir::attn::emitCode(ModuleOp kernels, const Target &target,
     return emitHostCode(kernels, target, kind);
   case Backend::NVGPU:
     return emitNVGPUCode(kernels, target, kind);
+  case Backend::AMDGPU:
+    return emitAMDGPUCode(kernels, target, kind);
   }
   return emitError(kernels.getLoc(), "no emitter for target ") << target.name;
 }

@@ -33,6 +33,46 @@ static constexpr Row kRows[] = {
   {"cpu", "forward_split", 512, "rows = 16, columns = 64"},
   {"cpu", "prepare", 512, "rows = 64, columns = 64"},
 
+  {"gfx9", "forward", 128,
+   "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
+   "groups = 4, stages = 1, in_registers = 1, turns = true",
+   /*onlyRagged=*/true},
+  {"gfx9", "forward", 128,
+   "rows = 256, columns = 64, depth_multiple = 32, synchronous = true, "
+   "groups = 8, stages = 1, in_registers = 1, turns = true"},
+  {"gfx9", "forward", 256,
+   "rows = 128, columns = 32, synchronous = true, groups = 8, stages = 1, "
+   "in_registers = 1, turns = true"},
+
+  {"gfx9", "backward", 64,
+   "rows = 128, columns = 32, depth_multiple = 64, synchronous = true, "
+   "groups = 8, exchange_stages = 1, in_registers = 2"},
+  {"gfx950", "backward", 128,
+   "rows = 128, columns = 32, depth_multiple = 128, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 2"},
+  {"gfx950", "backward", 256,
+   "rows = 64, columns = 32, depth_multiple = 64, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 2"},
+  // Without a transposing read, an operand lies in memory in both orientations,
+  // which leaves room only for short steps.
+  {"gfx9", "backward", 128,
+   "rows = 128, columns = 16, depth_multiple = 64, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 2"},
+  {"gfx9", "backward", 256,
+   "rows = 64, columns = 16, depth_multiple = 64, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 2"},
+
+  {"gfx9", "backward_q", 128,
+   "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
+   "groups = 4, in_registers = 2"},
+  {"gfx9", "backward_q", 256,
+   "rows = 64, columns = 32, synchronous = true, groups = 4, "
+   "in_registers = 2"},
+
+  {"gfx9", "prepare", 256,
+   "rows = 32, columns = 64, depth_multiple = 64, synchronous = true, "
+   "groups = 4"},
+
   // Every sm_80 row fits the 99 KiB of shared memory that consumer cards have.
   // Most also let two blocks share a processor, to hide each other's barriers.
   {"sm_80", "forward", 64,

@@ -9,6 +9,22 @@
 using namespace mlir;
 using namespace mlir::attn;
 
+static constexpr Target
+describeCDNA(StringRef name, int64_t sharedKib,
+             const WarpInstructions &(*getInstructions)()) {
+  return {.name = name,
+          .backend = Backend::AMDGPU,
+          .bufferAlignment = 16,
+          .accumulatesAcrossItems = true,
+          .lanesPerWarp = 64,
+          .warpsPerGroup = 4,
+          .rowsPerGroup = 32,
+          .sharedBytes = sharedKib * 1024,
+          .registersPerBlock = 131072,
+          .boxBytes = int64_t{1} << 29,
+          .getWarpInstructions = getInstructions};
+}
+
 /// What differs between generations is in TPU.cpp.
 static constexpr Target describeTPU(StringRef name) {
   return {.name = name,
@@ -23,6 +39,9 @@ static constexpr Target kTargets[] = {
      .backend = Backend::Host,
      .accumulatesAcrossItems = true,
      .hasF32Products = true},
+    describeCDNA("gfx90a", 64, getCDNA2Instructions),
+    describeCDNA("gfx942", 64, getCDNA2Instructions),
+    describeCDNA("gfx950", 160, getCDNA4Instructions),
     {.name = "sm_80",
      .backend = Backend::NVGPU,
      .bufferAlignment = 16,

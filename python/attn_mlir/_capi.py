@@ -84,6 +84,7 @@ class _RunOptions(ctypes.Structure):
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "attnBytesFree": (None, POINTER(_Bytes)),
+    "attnCheckSupport": (c_int, c_char_p, c_size_t, c_char_p),
     "attnCompile": (c_int, c_char_p, c_size_t, c_char_p, c_int, POINTER(_Bytes)),
     "attnGetBuildId": (c_char_p,),
     "attnGetDeviceCount": (c_int32,),
@@ -152,6 +153,11 @@ def gpu(ordinal: int) -> Device:
     _check(_library().attnGetDeviceInfo(ordinal, info))
     target = os.environ.get("ATTN_MLIR_GPU_TARGET") or info.target.decode()
     return Device(info.name.decode(), target, ordinal)
+
+
+def check_support(source: str, target: str) -> None:
+    text = source.encode()
+    _check(_library().attnCheckSupport(text, len(text), target.encode()))
 
 
 def compile_source(source: str, target: str, kind: Output = Output.KERNEL) -> bytes:

@@ -104,7 +104,8 @@ def _call_runtime(
 
 
 def _first_gpu() -> _capi.Device:
-    return _capi.gpu(0) if _capi.gpu_count() else _ABSENT_GPU
+    has_nvidia = _capi.gpu_count() and _capi.gpu(0).target.startswith("sm_")
+    return _capi.gpu(0) if has_nvidia else _ABSENT_GPU
 
 
 _LAUNCHERS: dict[str, Callable[..., Sequence[jax.Array]]] = {

@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -102,10 +102,16 @@ def check_devices(names: Sequence[str], tensors: Sequence[Any]) -> None:
             )
 
 
+@cache
+def _rocm_gpu(index: int) -> _capi.Device:
+    """The runtime's own list would be of NVIDIA's cards, on a machine that has both makes."""
+    properties = torch.cuda.get_device_properties(index)
+    return _capi.Device(properties.name, properties.gcnArchName.split(":")[0], index)
+
+
 def get_program(variant: _ir.Variant | _ir.PlanVariant, device: torch.device) -> _capi.Program:
-    return _kernels.get_program(
-        variant, _capi.CPU if device.index is None else _capi.gpu(device.index)
-    )
+    gpu = _rocm_gpu if torch.version.hip else _capi.gpu
+    return _kernels.get_program(variant, _capi.CPU if device.index is None else gpu(device.index))
 
 
 def launch(

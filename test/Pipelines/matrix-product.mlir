@@ -14,6 +14,16 @@
 // SM80-DAG: ldmatrix.sync.aligned.m8n8.x4.trans
 // SM80-DAG: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
 
+// RUN: sed 's/TARGET/gfx942/; s/groups = 2/synchronous = true, groups = 4/' %s \
+// RUN:   | attn-compile - --target=gfx942 --emit=asm | FileCheck %s --check-prefix=GFX942
+// GFX942-DAG: buffer_load_dwordx4
+// GFX942-DAG: v_mfma_f32_32x32x8_f16
+
+// RUN: sed 's/TARGET/gfx950/; s/groups = 2/synchronous = true, groups = 4/' %s \
+// RUN:   | attn-compile - --target=gfx950 --emit=asm | FileCheck %s --check-prefix=GFX950
+// GFX950-DAG: ds_read_b64_tr_b16
+// GFX950-DAG: v_mfma_f32_32x32x16_f16
+
 #plain = {iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [
     affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]}
 !a = memref<?x256xf16, strided<[?, 1], offset: ?>>

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import emulate_cuda
+import emulation
 from attn_mlir import _capi, _tools
 from ranks import Ranks
 
@@ -11,7 +12,7 @@ from ranks import Ranks
 def pytest_addoption(parser):
     parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="where kernels run")
     parser.addoption("--simulate", metavar="TARGET", help="run this GPU's schedules on the CPU")
-    parser.addoption("--emulate", metavar="TARGET", help="run this NVIDIA GPU's code on the CPU")
+    parser.addoption("--emulate", metavar="TARGET", help="run this GPU's code on the CPU")
     parser.addoption("--tpu", action="store_true", help="run test_tpu.py on a real TPU")
 
 
@@ -60,8 +61,13 @@ def _simulation(request):
 
 @pytest.fixture(scope="session", autouse=True)
 def _emulation(request, tmp_path_factory, _own_kernel_cache):
-    if target := request.config.getoption("emulate"):
-        emulate_cuda.install(target, tmp_path_factory.mktemp("emulated"))
+    target = request.config.getoption("emulate")
+    with pytest.MonkeyPatch.context() as patch:
+        if target in emulation.CHIPS:
+            emulation.emulate(patch, target, tmp_path_factory)
+        elif target:
+            emulate_cuda.install(target, tmp_path_factory.mktemp("emulated"))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from attn_mlir import _capi
+
 CHIPS = ("gfx942", "gfx950", "gfx90a")
 """In the order of the library's devices."""
 
@@ -19,6 +21,17 @@ def load_library():
     library = ctypes.CDLL(str(path))
     library.hipGetErrorString.restype = ctypes.c_char_p
     return library
+
+
+def emulate(patch, chip, tmp_path_factory):
+    """While `patch` lasts, attention on CPU tensors runs the code for `chip`."""
+    load_library()
+    folder = tmp_path_factory.getbasetemp() / "ir"
+    folder.mkdir(exist_ok=True)
+    patch.setenv("ATTN_SAVE_IR", str(folder))
+    # The usual cache may have a kernel whose IR was not saved.
+    patch.setenv("ATTN_MLIR_CACHE_DIR", str(folder / "cache"))
+    patch.setattr(_capi, "CPU", _capi.Device("Emulator", chip, CHIPS.index(chip)))
 
 
 def run_ir(ir, kernel, arguments, blocks=1, threads=64, shared_bytes=0, chip="gfx942"):

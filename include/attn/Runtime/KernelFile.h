@@ -126,14 +126,14 @@ struct Function {
   uint32_t sharedBytes = 0;
 };
 
-enum class Platform : uint8_t { Host, CUDA };
+enum class Platform : uint8_t { Host, CUDA, HIP };
 
 struct KernelFile {
   std::string target;
   Platform platform = Platform::Host;
   /// What the code needs of a CPU, as in "+avx2,+fma".
   std::string features;
-  /// A relocatable ELF object, or PTX.
+  /// A relocatable ELF object, PTX, or an AMD code object.
   std::string code;
   std::vector<Function> functions;
   std::vector<Program> programs;

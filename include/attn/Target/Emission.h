@@ -40,6 +40,8 @@ FailureOr<Code> emitHostCode(ModuleOp kernels, const Target &target,
                              CodeKind kind);
 FailureOr<Code> emitNVGPUCode(ModuleOp kernels, const Target &target,
                               CodeKind kind);
+FailureOr<Code> emitAMDGPUCode(ModuleOp kernels, const Target &target,
+                               CodeKind kind);
 
 // The steps that the back ends share.
 

@@ -39,10 +39,16 @@ struct WarpInstructions {
   /// Whether `tile.copy_run` is available. If not, a fetch goes through
   /// registers, which serve its channel as one more stage.
   bool hasAsyncCopies;
+  /// Whether one instruction adds two pairs of f32.
+  bool addsPairs = false;
 };
 
 /// mma.sync, ldmatrix and cp.async.
 const WarpInstructions &getAmpereInstructions();
+/// The MFMA of gfx90a and gfx942.
+const WarpInstructions &getCDNA2Instructions();
+/// That of gfx950, which is twice as deep, and its transposing read.
+const WarpInstructions &getCDNA4Instructions();
 
 } // namespace mlir::attn
 

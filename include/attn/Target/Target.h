@@ -15,7 +15,7 @@ namespace mlir::attn {
 struct WarpInstructions;
 
 /// The family of conversions and emitters that serves a target.
-enum class Backend : uint8_t { Host, TPU, NVGPU };
+enum class Backend : uint8_t { Host, TPU, NVGPU, AMDGPU };
 
 /// A device, as capabilities and limits. Passes ask about these, never about
 /// the name.
@@ -50,6 +50,8 @@ struct Target {
   /// Whether products and a copy engine work while the warps go on. If not,
   /// every schedule is synchronous.
   bool isAsynchronous = false;
+  /// If not 0, the most bytes that one box of a buffer may span.
+  int64_t boxBytes = 0;
   const WarpInstructions &(*getWarpInstructions)() = nullptr;
 
   int64_t getThreadsPerGroup() const { return lanesPerWarp * warpsPerGroup; }

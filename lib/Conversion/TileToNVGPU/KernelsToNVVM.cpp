@@ -1,25 +1,15 @@
 //===- KernelsToNVVM.cpp - Outlined kernels to the LLVM dialect -----------===//
 
+#include "../GPUCommon/KernelsToLLVM.h"
 #include "Roles.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
-#include "attn/Dialect/Tile/Transforms/Launches.h"
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
-#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
-#include "mlir/Conversion/LLVMCommon/Pattern.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
-#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::attn::tile {
 #define GEN_PASS_DEF_CONVERTKERNELSTONVVMPASS
@@ -31,42 +21,6 @@ using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
 namespace {
-/// Calls a scalar intrinsic on an f32, or on each element of a vector of them.
-template <typename Op>
-struct IntrinsicLowering : ConvertOpToLLVMPattern<Op> {
-  IntrinsicLowering(const LLVMTypeConverter &converter, StringRef name,
-                    PatternBenefit benefit)
-      : ConvertOpToLLVMPattern<Op>(converter, benefit), name(name) {}
-
-  LogicalResult
-  matchAndRewrite(Op op, typename Op::Adaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    if (op.getType().isF32()) {
-      rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-          op, op.getType(), rewriter.getStringAttr(name), adaptor.getOperand());
-      return success();
-    }
-    auto type = dyn_cast<VectorType>(op.getType());
-    if (!type || !type.getElementType().isF32())
-      return failure();
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    Value result = adaptor.getOperand();
-    for (int64_t i = 0; i < type.getNumElements(); ++i) {
-      Value position = LLVM::ConstantOp::create(b, b.getI32Type(), i);
-      Value x =
-          LLVM::ExtractElementOp::create(b, adaptor.getOperand(), position);
-      auto call = LLVM::CallIntrinsicOp::create(b, b.getF32Type(),
-                                                b.getStringAttr(name), x);
-      result =
-          LLVM::InsertElementOp::create(b, result, call.getResult(0), position);
-    }
-    rewriter.replaceOp(op, result);
-    return success();
-  }
-
-  StringRef name;
-};
-
 struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
 
@@ -98,25 +52,6 @@ struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
   }
 };
 } // namespace
-
-/// Dynamic shared memory is an external array of no size.
-static void declareSharedMemory(ModuleOp module) {
-  SmallVector<SharedMemoryOp> uses = collectOps<SharedMemoryOp>(module);
-  if (uses.empty())
-    return;
-  auto b =
-      ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
-  MemRefType type = uses.front().getType();
-  auto global =
-      memref::GlobalOp::create(b, "shared_memory", nullptr, type, nullptr,
-                               /*constant=*/false, b.getI64IntegerAttr(1024));
-  for (SharedMemoryOp op : uses) {
-    b.setInsertionPoint(op);
-    op.replaceAllUsesWith(
-        memref::GetGlobalOp::create(b, type, global.getName()).getResult());
-    op.erase();
-  }
-}
 
 /// The conversion carries these attributes over to the LLVM function.
 static void markAsKernel(func::FuncOp function) {
@@ -171,7 +106,6 @@ struct ConvertKernelsToNVVMPass
   void runOnOperation() override {
     ModuleOp module = getOperation();
     MLIRContext *context = &getContext();
-    declareSharedMemory(module);
     DenseMap<StringAttr, SmallVector<unsigned>> tensorMaps;
     for (auto function : module.getOps<func::FuncOp>()) {
       markAsKernel(function);
@@ -183,30 +117,15 @@ struct ConvertKernelsToNVVMPass
     converter.addConversion(
         [&](TensorMapType) { return LLVM::LLVMPointerType::get(context); });
 
-    // The lowest benefit keeps the GPU patterns from calling libdevice.
     RewritePatternSet patterns(context);
     populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
-    arith::populateArithToLLVMConversionPatterns(converter, patterns);
-    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-    ub::populateUBToLLVMConversionPatterns(converter, patterns);
-    populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
-    populateFuncToLLVMConversionPatterns(converter, patterns);
-    populateMathToLLVMConversionPatterns(converter, patterns);
-    populateVectorToLLVMConversionPatterns(converter, patterns,
-                                           /*reassociateFPReductions=*/true);
     patterns.add<AtomicAddLowering>(converter);
-    patterns.add<IntrinsicLowering<math::Exp2Op>>(
-        converter, "llvm.nvvm.ex2.approx.ftz", 2);
-    patterns.add<IntrinsicLowering<math::Log2Op>>(
-        converter, "llvm.nvvm.lg2.approx.ftz.f", 2);
-
-    LLVMConversionTarget target(*context);
-    target.addLegalDialect<NVVM::NVVMDialect>();
-    target.addLegalOp<ModuleOp>();
-    ConversionConfig config;
-    config.allowPatternRollback = false;
-    if (failed(
-            applyFullConversion(module, target, std::move(patterns), config)))
+    patterns.add<IntrinsicLowering<math::Exp2Op>>(converter,
+                                                  "llvm.nvvm.ex2.approx.ftz");
+    patterns.add<IntrinsicLowering<math::Log2Op>>(converter,
+                                                  "llvm.nvvm.lg2.approx.ftz.f");
+    if (failed(convertKernelsToLLVM(module, converter, std::move(patterns),
+                                    NVVM::NVVMDialect::getDialectNamespace())))
       return signalPassFailure();
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
       markTensorMaps(function, tensorMaps.lookup(function.getSymNameAttr()));

@@ -36,6 +36,11 @@ static LogicalResult checkTensor(Operation *op, const NamedTensor &tensor) {
     return op->emitOpError()
            << tensor.name << " has head size " << type.getShape().back()
            << ", but at most " << kMaxHeadSize << " is supported";
+  for (auto [size, axis] : llvm::zip(type.getShape(), tensor.axes))
+    if (size >= kSizeLimit)
+      return op->emitOpError()
+             << tensor.name << " has " << describe(axis) << " " << size
+             << ", but it must be less than 2^30";
   auto integer = dyn_cast<IntegerType>(type.getElementType());
   if (integer &&
       !llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth()))
@@ -125,7 +130,7 @@ static LogicalResult checkHeadSizes(AttentionOpInterface op,
   int64_t depth = std::max(op.getQ().getType().getShape().back(),
                            op.getV().getType().getShape().back());
   Type element = op.getQ().getType().getElementType();
-  KernelTraits forward{"forward", depth, false,
+  KernelTraits forward{"forward", std::min(depth, kMaxHeadSize), false,
                        element.getIntOrFloatBitWidth()};
   if (depth <= kMaxHeadSize / 2 || hasDefaultSchedule(target, forward))
     return success();
@@ -138,7 +143,7 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
                                         const Target &target) {
   FailureOr<MaskSummary> mask = MaskSummary::compute(op);
   if (failed(mask) || failed(checkElements(op, target)) ||
-      failed(checkIds(op, *mask)) ||
+      failed(checkHeadSizes(op, target)) || failed(checkIds(op, *mask)) ||
       failed(checkBlockMasks(op, *mask, target)) ||
       failed(checkFunctions(op, *mask, target)))
     return failure();
@@ -151,7 +156,7 @@ LogicalResult mlir::attn::checkLegality(AttentionOpInterface op,
   for (const NamedTensor &tensor : tensors)
     if (failed(checkTensor(op, tensor)))
       return failure();
-  return checkHeadSizes(op, target);
+  return success();
 }
 
 static LogicalResult checkPlan(PlanOp op, const Target &target) {

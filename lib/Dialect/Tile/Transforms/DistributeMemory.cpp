@@ -1,6 +1,7 @@
 //===- DistributeMemory.cpp - One thread's loads and stores ---------------===//
 
 #include "Distribution.h"
+#include "Fetches.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/MapVector.h"
@@ -123,6 +124,9 @@ private:
 } // namespace
 
 Value tile::distribute(ThreadBuilder &b, LoadOp op, const Layout &layout) {
+  // Where the hardware checks the bounds of a box, a load needs no branch.
+  if (b.target.boxBytes)
+    return loadShare(b, op, layout);
   Accesses accesses(b, op, layout);
   auto type =
       VectorType::get(accesses.getWidth(), op.getType().getElementType());

@@ -1,6 +1,7 @@
 //===- DistributeVectors.cpp - Ops that mix a tile's elements -------------===//
 
 #include "Distribution.h"
+#include "attn/Target/Instructions.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -66,6 +67,14 @@ static Values exchange(ThreadBuilder &b, LaunchOp launch, Value own,
   return others;
 }
 
+/// The sums of the even and of the odd terms.
+static Values addInPairs(ThreadBuilder &b, ArrayRef<Value> terms) {
+  Expr sums = b(b.fromElements(terms.take_front(2)));
+  for (size_t i = 2; i < terms.size(); i += 2)
+    sums = sums + b.fromElements(terms.slice(i, 2));
+  return b.toElements(sums);
+}
+
 Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
                        const Layout &layout) {
   int64_t dim = op.getReductionDims().front();
@@ -84,11 +93,15 @@ Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
     rows[layout.getDroppedRegister(dim, static_cast<int64_t>(reg))].push_back(
         element);
 
+  bool addsPairs = op.getKind() == vector::CombiningKind::ADD &&
+                   b.target.getWarpInstructions().addsPairs;
   auto apply = [&](Value first, Value second) {
     return vector::makeArithReduction(b, b.getLoc(), op.getKind(), first,
                                       second);
   };
   for (auto [result, row] : llvm::zip_equal(results, rows)) {
+    if (addsPairs && row.size() % 2 == 0)
+      row = addInPairs(b, row);
     // Two chains in register order. A tree would pair distant registers, and
     // keep more of them alive.
     for (size_t i = 2; i < row.size(); ++i)

@@ -21,10 +21,9 @@ inline constexpr StringLiteral kLhsLayoutAttr = "tile.lhs_layout";
 // InferLayouts.cpp
 
 /// A layout for tiles that no product touches. Each thread takes runs of up to
-/// `run` elements, from up to `stack` adjacent rows. A row stays within a warp.
+/// `run` elements, and a row stays within a warp.
 Layout getCoalescedLayout(const Target &target, int64_t groups,
-                          ArrayRef<int64_t> shape, int64_t run = 8,
-                          int64_t stack = 1);
+                          ArrayRef<int64_t> shape, int64_t run = 8);
 
 // DistributeMemory.cpp
 

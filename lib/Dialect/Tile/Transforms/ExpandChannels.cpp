@@ -7,6 +7,7 @@
 #include "attn/Dialect/Tile/Transforms/WarpPasses.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::attn::tile {
@@ -90,6 +91,8 @@ private:
   LaunchOp launch;
   const Target &target;
   int64_t warps, sharedBytes = 0;
+  /// What is left for second images.
+  int64_t spareBytes = 0;
   DenseMap<Value, Channel> channels;
   DenseMap<Value, Stage> slots;
   DenseMap<Value, Value> results;
@@ -111,17 +114,21 @@ LogicalResult Expansion::declare(ThreadBuilder &b, ChannelOp op) {
                    llvm::none_of(op->getUsers(), llvm::IsaPred<FetchOp>);
   channel.imageBytes =
       SharedTile{channel.type, false, channel.padded, {}}.getBytes();
-  sharedBytes +=
-      channel.buffers * std::ssize(channel.images) * channel.imageBytes;
+  int64_t bytes = channel.buffers * channel.imageBytes;
+  if (channel.images.size() > 1 && spareBytes < bytes)
+    channel.images.pop_back();
+  spareBytes -= (std::ssize(channel.images) - 1) * bytes;
+  sharedBytes += std::ssize(channel.images) * bytes;
   channel.received =
       memref::AllocaOp::create(b, MemRefType::get({}, b.getI32Type()));
   memref::StoreOp::create(b, b.i32(0), channel.received);
 
-  // A thread transposes blocks of up to four rows.
-  channel.layout = getCoalescedLayout(
-      target, warps, channel.type.getShape(),
-      kRunBytes * 8 / std::max(channel.type.getElementTypeBitWidth(), 8U),
-      channel.images.back() ? 4 : 1);
+  ArrayRef<int64_t> shape = channel.type.getShape();
+  int64_t run =
+      kRunBytes * 8 / std::max(channel.type.getElementTypeBitWidth(), 8U);
+  channel.layout = channel.images.back()
+                       ? getTransposingLayout(target, warps, shape)
+                       : getCoalescedLayout(target, warps, shape, run);
   if (llvm::any_of(op->getUsers(), [&](Operation *user) {
         return isa<FetchOp>(user) && !isCopyable(cast<FetchOp>(user), target);
       }))
@@ -176,9 +183,13 @@ void Expansion::expand(ThreadBuilder &b, CompleteOp op) {
   bool awaitsCopies = false;
   for (Value value : op.getChannels()) {
     const Channel &channel = channels.at(value);
-    if (channel.registers)
-      write(b, channel, channel.layout,
-            memref::LoadOp::create(b, channel.registers));
+    if (channel.registers) {
+      Value share = memref::LoadOp::create(b, channel.registers);
+      write(b, channel, channel.layout, share);
+      // The last step skips its fetch, so they would stay live otherwise.
+      memref::StoreOp::create(b, ub::PoisonOp::create(b, share.getType()),
+                              channel.registers);
+    }
     awaitsCopies |= !channel.registers;
   }
   if (awaitsCopies)
@@ -327,6 +338,11 @@ LogicalResult Expansion::run() {
              llvm::any_of(op->getResultTypes(), isHandle))
       return op->emitOpError("has no place in a synchronous launch");
   }
+  spareBytes = target.sharedBytes;
+  for (ChannelOp op : collectOps<ChannelOp>(launch))
+    if (auto tile = dyn_cast<VectorType>(op.getType().getPayload()))
+      spareBytes -= countBuffers(op, target) *
+                    SharedTile{tile, false, false, {}}.getBytes();
   for (Operation *op : ops) {
     ThreadBuilder b(op, target);
     if (failed(expand(b, op)))

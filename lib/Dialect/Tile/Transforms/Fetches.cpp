@@ -23,6 +23,8 @@ static VectorType getTile(FetchOp op) {
   return cast<VectorType>(op.getChannel().getType().getPayload());
 }
 
+static VectorType getTile(LoadOp op) { return op.getType(); }
+
 /// A number that is known to divide `value`.
 static int64_t getKnownFactor(Value value) {
   if (std::optional<int64_t> constant = getConstantIntValue(value))
@@ -40,7 +42,8 @@ static int64_t getKnownFactor(Value value) {
 }
 
 /// The most elements that an aligned run of the box can have.
-static int64_t getAlignedLength(FetchOp op, const Target &target) {
+template <typename Op>
+static int64_t getAlignedLength(Op op, const Target &target) {
   VectorType tile = getTile(op);
   int64_t length = std::max<int64_t>(getRowAlignment(op.getBuffer(), target) *
                                          8 / tile.getElementTypeBitWidth(),
@@ -87,7 +90,8 @@ struct Run {
 };
 } // namespace
 
-static void forEachRun(ThreadBuilder &b, FetchOp op, const Layout &layout,
+template <typename Op>
+static void forEachRun(ThreadBuilder &b, Op op, const Layout &layout,
                        int64_t length, function_ref<void(const Run &)> visit) {
   auto source = memref::ExtractStridedMetadataOp::create(b, op.getBuffer());
   SmallVector<OpFoldResult> sizes = source.getConstifiedMixedSizes();
@@ -135,7 +139,8 @@ static void forEachRun(ThreadBuilder &b, FetchOp op, const Layout &layout,
 }
 
 /// The length, up to `most`, of runs that a row's end cannot cut.
-static int64_t getWholeLength(FetchOp op, int64_t most) {
+template <typename Op>
+static int64_t getWholeLength(Op op, int64_t most) {
   int64_t size = op.getBuffer().getType().getShape().back();
   return ShapedType::isDynamic(size) ? 1 : std::gcd(most, size);
 }
@@ -153,7 +158,8 @@ void tile::copyShare(ThreadBuilder &b, FetchOp op, const Layout &layout,
   });
 }
 
-Value tile::loadShare(ThreadBuilder &b, FetchOp op, const Layout &layout) {
+template <typename Op>
+static Value loadRuns(ThreadBuilder &b, Op op, const Layout &layout) {
   int64_t length = getWholeLength(
       op, std::gcd(getAlignedLength(op, b.target), layout.getContiguity()));
   auto type = VectorType::get(length, getTile(op).getElementType());
@@ -163,4 +169,39 @@ Value tile::loadShare(ThreadBuilder &b, FetchOp op, const Layout &layout) {
         b, type, run.memory, run.start, run.offset, run.inside)));
   });
   return b.fromElements(elements);
+}
+
+Value tile::loadShare(ThreadBuilder &b, FetchOp op, const Layout &layout) {
+  return loadRuns(b, op, layout);
+}
+
+Value tile::loadShare(ThreadBuilder &b, LoadOp op, const Layout &layout) {
+  return loadRuns(b, op, layout);
+}
+
+Layout tile::getTransposingLayout(const Target &target, int64_t warps,
+                                  ArrayRef<int64_t> shape) {
+  using enum Unit;
+  int64_t share = shape[0] * shape[1] / (warps * target.lanesPerWarp);
+  int64_t run = std::gcd(shape[1], share >= 32 ? 8 : 4);
+  int64_t stack = std::gcd(shape[0], share >= 16 ? 4 : 2);
+  int64_t rows = shape[0] / stack, columns = shape[1] / run;
+  // Each takes from what is left of its dimension.
+  auto take = [](int64_t &left, int64_t most) {
+    int64_t count = std::gcd(left, most);
+    left /= count;
+    return count;
+  };
+  int64_t down = take(rows, 8);
+  int64_t across = take(columns, target.lanesPerWarp / down);
+  int64_t warpsAcross = take(columns, warps);
+  int64_t warpsDown = take(rows, warps / warpsAcross);
+  return Layout({{{rows, Register, stack * columns * run},
+                  {warpsDown, Warp, warpsAcross},
+                  {down, Lane, across},
+                  {stack, Register, columns * run}},
+                 {{columns, Register, run},
+                  {warpsAcross, Warp, 1},
+                  {across, Lane, 1},
+                  {run, Register, 1}}});
 }

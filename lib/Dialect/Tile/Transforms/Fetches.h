@@ -16,6 +16,12 @@ void copyShare(ThreadBuilder &b, FetchOp op, const Layout &layout,
 
 /// Loads those runs to registers instead.
 Value loadShare(ThreadBuilder &b, FetchOp op, const Layout &layout);
+Value loadShare(ThreadBuilder &b, LoadOp op, const Layout &layout);
+
+/// Deals a 16-bit tile to threads in blocks of up to four rows, which they can
+/// write to a transposed image a column at a time.
+Layout getTransposingLayout(const Target &target, int64_t warps,
+                            ArrayRef<int64_t> shape);
 
 } // namespace mlir::attn::tile
 

@@ -93,8 +93,7 @@ void CheapTiles::separate() {
 }
 
 Layout tile::getCoalescedLayout(const Target &target, int64_t groups,
-                                ArrayRef<int64_t> shape, int64_t run,
-                                int64_t stack) {
+                                ArrayRef<int64_t> shape, int64_t run) {
   using enum Unit;
   if (shape.size() == 1)
     return getCoalescedLayout(target, groups, {shape[0], 1}).drop(1);
@@ -103,12 +102,8 @@ Layout tile::getCoalescedLayout(const Target &target, int64_t groups,
   int64_t down = std::gcd(shape[0], target.lanesPerWarp / across);
   int64_t warps = std::gcd(shape[0] / down, groups * target.warpsPerGroup);
   int64_t rows = shape[0] / down / warps;
-  stack = std::gcd(rows, stack);
   return Layout(
-      {{{rows / stack, Register, stack * perRow},
-        {warps, Warp, 1},
-        {down, Lane, across},
-        {stack, Register, perRow}},
+      {{{rows, Register, perRow}, {warps, Warp, 1}, {down, Lane, across}},
        {{perRow / run, Register, run}, {across, Lane, 1}, {run, Register, 1}}});
 }
 

@@ -9,7 +9,8 @@ using namespace mlir;
 using namespace mlir::attn;
 
 /// The target as a synchronous schedule uses it. A group is one warp, with the
-/// tallest instruction of which every warp can have its own rows.
+/// largest instruction that fits a step, and of which every warp can have its
+/// own rows.
 static Target getSynchronousView(Target target, tile::ScheduleAttr schedule) {
   auto heights = llvm::map_to_vector(target.getWarpInstructions().products,
                                      std::mem_fn(&MatrixInstruction::getRows));
@@ -17,7 +18,8 @@ static Target getSynchronousView(Target target, tile::ScheduleAttr schedule) {
   target.warpsPerGroup = 1;
   target.rowsPerGroup = *llvm::min_element(heights);
   for (int64_t rows : heights)
-    if (schedule.getRows() % (rows * schedule.getGroups()) == 0)
+    if (schedule.getRows() % (rows * schedule.getGroups()) == 0 &&
+        schedule.getColumns() % rows == 0)
       target.rowsPerGroup = std::max(target.rowsPerGroup, rows);
   return target;
 }

@@ -29,6 +29,7 @@ private:
   LogicalResult visit(Operation *op);
   LogicalResult visitRegions(Operation *op);
   LogicalResult write(Operation *op, Value channel);
+  void complete(CompleteOp op);
   void receive(ReceiveOp op);
   void addBarrierBefore(Operation *op);
 
@@ -62,6 +63,17 @@ LogicalResult Hazards::write(Operation *op, Value channel) {
   return success();
 }
 
+void Hazards::complete(CompleteOp op) {
+  // With two buffers, the previous payload's barrier has freed the other.
+  if (fetchesToRegisters() && llvm::any_of(op.getChannels(), [&](Value due) {
+        return busy.contains(due) && countBuffers(due, *target) == 1;
+      }))
+    addBarrierBefore(op);
+  for (Value channel : op.getChannels())
+    if (flying.remove(channel))
+      unseen.insert(channel);
+}
+
 void Hazards::receive(ReceiveOp op) {
   Value channel = op.getChannel();
   if (flying.contains(channel)) {
@@ -70,11 +82,6 @@ void Hazards::receive(ReceiveOp op) {
     for (Operation *later = op; later; later = later->getNextNode())
       if (isa<ReceiveOp>(later) && flying.contains(later->getOperand(0)))
         due.insert(later->getOperand(0));
-    // With two buffers, the previous payload's barrier has freed the other.
-    if (fetchesToRegisters() && llvm::any_of(due, [&](Value fetched) {
-          return busy.contains(fetched) && countBuffers(fetched, *target) == 1;
-        }))
-      addBarrierBefore(op);
     OpBuilder b(op);
     (void)visit(CompleteOp::create(b, op.getLoc(), due.getArrayRef()));
   }
@@ -111,11 +118,7 @@ LogicalResult Hazards::visit(Operation *op) {
       .Case([&](ReleaseOp op) {
         busy.insert(op.getSlot().getDefiningOp<ReceiveOp>().getChannel());
       })
-      .Case([&](CompleteOp op) {
-        for (Value channel : op.getChannels())
-          if (flying.remove(channel))
-            unseen.insert(channel);
-      })
+      .Case([&](CompleteOp op) { complete(op); })
       .Case([&](gpu::BarrierOp) {
         unseen.clear();
         busy.clear();

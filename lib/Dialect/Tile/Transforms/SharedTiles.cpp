@@ -64,12 +64,21 @@ static Expr locate(const SharedTile &tile, const Layout &layout,
   constexpr int64_t kPeriod = kLineBytes / kRunBytes;
   int64_t width = std::gcd(rowBytes, kLineBytes);
   int64_t panelBytes = layout.getShape()[0] * width;
-  Expr rowStart = (place[0] + down % kPeriod) * width;
+  // The rows after which the permutation repeats.
+  int64_t period =
+      tile.transposed ? kPeriod * kPeriod * kLineBytes / width : kPeriod;
+  Expr rowStart = (place[0] + down % period) * width;
   Expr column = place[1] * bytes + across % width;
-  Expr twist = rowStart / kLineBytes % std::max<int64_t>(width / kRunBytes, 1);
-  Expr inPanel = (column % width) ^ (twist * kRunBytes);
-  return column / width * panelBytes + inPanel + rowStart + tile.offset +
-         (across / width * panelBytes + (down - down % kPeriod) * width);
+  Expr line = rowStart / kLineBytes;
+  Expr inPanel =
+      tile.transposed
+          ? (rowStart + column % width) ^
+                ((line ^ line / kPeriod) % kPeriod * kRunBytes)
+          : ((column % width) ^
+             (line % std::max<int64_t>(width / kRunBytes, 1) * kRunBytes)) +
+                rowStart;
+  return column / width * panelBytes + inPanel + tile.offset +
+         (across / width * panelBytes + (down - down % period) * width);
 }
 
 static Value viewRun(ThreadBuilder &b, const SharedTile &tile,

@@ -20,8 +20,10 @@ Layout transpose(const Layout &layout);
 ///
 /// Rows are cut into panels of up to 128 bytes. Within a panel, a row's runs of
 /// 16 bytes are permuted by its number, so that the same run of eight rows
-/// covers 32 banks. A `padded` tile gets the same from a gap after each row.
-/// That costs memory, but a thread reaches all its runs from one address.
+/// covers 32 banks. In a `transposed` tile so does that of every fourth or
+/// eighth row, since neighbouring lanes write those. A `padded` tile has a gap
+/// after each row instead. That costs memory, but a thread reaches all its runs
+/// from one address.
 struct SharedTile {
   VectorType type;
   bool transposed, padded;

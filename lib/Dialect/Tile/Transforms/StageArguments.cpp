@@ -1,6 +1,7 @@
 //===- StageArguments.cpp - Copies of badly laid out buffers --------------===//
 
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Support/Expr.h"
 #include "attn/Target/Target.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -49,6 +50,54 @@ private:
 };
 } // namespace
 
+/// Whether a box's elements lie within the target's `boxBytes` of each other.
+static Expr buildReachTest(ImplicitLocOpBuilder &b, Value buffer,
+                           ArrayRef<int64_t> box, const Target &target) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, buffer);
+  Expr span = Expr::index(b, 0), isEmpty(b, b.getI1Type(), 0);
+  for (auto [size, stride, most] :
+       llvm::zip_equal(metadata.getSizes(), metadata.getStrides(), box)) {
+    Expr part = (Expr(b, size).min(most) - 1) * stride;
+    span = span + part.max(part * -1);
+    isEmpty = isEmpty | Expr(b, size).eq(0);
+  }
+  int64_t bits = cast<MemRefType>(buffer.getType()).getElementTypeBitWidth();
+  return isEmpty | (span < target.boxBytes * 8 / bits);
+}
+
+/// The least box that holds each one that is loaded from `buffer`, or from a
+/// transposition of it.
+static SmallVector<int64_t> getLargestBox(Value buffer) {
+  SmallVector<int64_t> largest(cast<MemRefType>(buffer.getType()).getRank(), 1);
+  for (Operation *user : buffer.getUsers()) {
+    SmallVector<int64_t> box;
+    if (auto load = dyn_cast<LoadOp>(user))
+      box.assign(load.getBox().begin(), load.getBox().end());
+    else if (auto view = dyn_cast<memref::TransposeOp>(user))
+      box = applyPermutationMap<int64_t>(
+          inversePermutation(view.getPermutation()), getLargestBox(view));
+    for (auto [most, size] : llvm::zip(largest, box))
+      most = std::max(most, size);
+  }
+  return largest;
+}
+
+/// Refuses what a dense copy does not mend either.
+static void requireReach(ProgramOp program, const Target &target) {
+  for (LoadOp load : collectOps<LoadOp>(program)) {
+    Operation *launch = load->getParentOfType<LaunchOp>();
+    Value buffer = load.getBuffer();
+    if (buffer.getParentBlock() != program.getBody())
+      continue;
+    ImplicitLocOpBuilder b(load.getLoc(), launch);
+    RequireOp::create(b, buildReachTest(b, buffer, load.getBox(), target),
+                      ("one tile of a tensor spans more than {} bytes, which " +
+                       target.name + " cannot load")
+                          .str(),
+                      Values{Expr::index(b, target.boxBytes)});
+  }
+}
+
 /// Whether kernels can use the argument in place.
 Expr Stager::buildLayoutTest(ValueRange strides) {
   Expr address(b, memref::ExtractAlignedPointerAsIndexOp::create(b, argument));
@@ -62,6 +111,8 @@ Expr Stager::buildLayoutTest(ValueRange strides) {
       good = good & (stride > 0);
     fits = fits & (good | size.eq(1));
   }
+  if (target.boxBytes)
+    fits = fits & buildReachTest(b, argument, getLargestBox(argument), target);
   for (Expr size : sizes)
     fits = fits | size.eq(0);
   return fits;
@@ -212,6 +263,8 @@ struct StageArgumentsPass
       Stager(argument, name, bytes.getValue().getZExtValue(), *target)
           .run(program.getArgAttr(index, TileDialect::kWrittenAttr) != nullptr);
     }
+    if (target->boxBytes)
+      requireReach(program, *target);
     program.setFunctionType(FunctionType::get(
         &getContext(), program.getBody()->getArgumentTypes(), {}));
   }

@@ -59,8 +59,7 @@ static int64_t countStreamedStages(LoadOp load, ScheduleAttr schedule,
   if (target.isAsynchronous)
     return schedule.getStages();
   // A 1-D tile is too small for its second stage to matter.
-  return (load.getType().getRank() == 1 ? 2 : schedule.getStages()) +
-         !target.getWarpInstructions().hasAsyncCopies;
+  return load.getType().getRank() == 1 ? 2 : schedule.getStages();
 }
 
 /// With no copy engine, a held operand goes straight to registers. Those that

@@ -38,7 +38,7 @@ def ExpandChannelsPass : Pass<"tile-expand-channels", "ProgramOp"> {
     buffers on chip, a fetch each thread's copies, and a product the loads of
     fragments and `tile.mma`s, all as the target's `WarpInstructions` allow.
   }];
-  let dependentDialects = ["::mlir::gpu::GPUDialect"];
+  let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::ub::UBDialect"];
 }
 
 #endif // ATTN_DIALECT_TILE_TRANSFORMS_WARPPASSES_TD

@@ -1,0 +1,3 @@
+attn_compiler_sources(
+  KernelsToLLVM.cpp
+)

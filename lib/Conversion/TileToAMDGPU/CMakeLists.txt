@@ -1,0 +1,4 @@
+attn_compiler_sources(
+  KernelsToROCDL.cpp
+  TileToAMDGPU.cpp
+)

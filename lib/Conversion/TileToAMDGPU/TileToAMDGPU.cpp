@@ -1,0 +1,264 @@
+//===- TileToAMDGPU.cpp - A warp's primitives to CDNA's instructions ------===//
+
+#include "attn/Conversion/TileToAMDGPU/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/AMDGPU/Utils/Chipset.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::attn::tile {
+#define GEN_PASS_DEF_CONVERTTILETOAMDGPUPASS
+#include "attn/Conversion/TileToAMDGPU/Passes.h.inc"
+} // namespace mlir::attn::tile
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+/// CDNA 4 doubles the depth of MFMA, swaps rows of lanes, and rounds to bf16.
+static bool isCDNA4(const Target &target) {
+  return *amdgpu::Chipset::parse(target.name) >= amdgpu::Chipset(9, 5, 0);
+}
+
+//===----------------------------------------------------------------------===//
+// Products
+//===----------------------------------------------------------------------===//
+
+/// Both operands' lanes hold the same terms, so a product may be cut anywhere.
+static Value lower(ThreadBuilder &b, MmaOp op) {
+  int64_t side = op.getShape()[0];
+  int64_t terms = op.getLhs().getType().getNumElements();
+  int64_t step = std::gcd(terms, isCDNA4(b.target) ? 8 : 4);
+  Value sum = op.getAcc();
+  for (int64_t first = 0; first < terms; first += step) {
+    auto cut = [&](Value fragment) -> Value {
+      return b.createOrFold<vector::ShuffleOp>(
+          fragment, fragment, llvm::to_vector(llvm::seq(first, first + step)));
+    };
+    Value rhs = cut(op.getRhs()), lhs = cut(op.getLhs());
+    sum = amdgpu::MFMAOp::create(b, sum.getType(), side, side,
+                                 step * b.target.lanesPerWarp / side,
+                                 /*blocks=*/1, rhs, lhs, sum);
+  }
+  return sum;
+}
+
+static Value lower(ThreadBuilder &b, LoadMatrixOp op) {
+  return amdgpu::TransposeLoadOp::create(b, op.getType(), op.getRun(),
+                                         Values{Expr::index(b, 0)});
+}
+
+/// Adds half a step and truncates, in two instructions for each element. Ties
+/// go away from zero, where to round them to even would take five.
+static Value roundToBF16(ThreadBuilder &b, Value floats) {
+  auto type = cast<VectorType>(floats.getType());
+  auto reinterpret = [&](Value value, Type element) {
+    return b(arith::BitcastOp::create(b, type.clone(element), value));
+  };
+  constexpr int32_t kSignAndExponent = -0x800000;
+  Expr power = reinterpret(
+      reinterpret(floats, b.getI32Type()) & kSignAndExponent, b.getF32Type());
+  Value nudged = math::FmaOp::create(b, power, power.like(0x1p-8), floats);
+  int64_t count = type.getNumElements();
+  Value halves = vector::BitCastOp::create(
+      b, VectorType::get(2 * count, b.getBF16Type()), nudged);
+  return vector::DeinterleaveOp::create(b, halves).getRes2();
+}
+
+/// A product that is rounded to f16 goes straight to its half of a register,
+/// where a plain conversion needs a further instruction to pack. The assembly
+/// keeps LLVM from seeing that the factor is 1.
+static Value roundToF16(ThreadBuilder &b, Value floats) {
+  Value one = LLVM::InlineAsmOp::create(
+                  b, b.getF32Type(), Expr(b, b.getF32Type(), 1), "", "=s,0",
+                  /*has_side_effects=*/false, /*is_align_stack=*/false,
+                  LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
+                  .getRes();
+  return b.fromElements(
+      llvm::map_to_vector(b.toElements(floats), [&](Value x) -> Value {
+        return (b(x) * one).to(b.getF16Type());
+      }));
+}
+
+/// Null unless the op is in a loop, and the chip cannot round pairs itself.
+static Value lower(ThreadBuilder &b, arith::TruncFOp op) {
+  if (isCDNA4(b.target) || !op->getParentOfType<scf::ForOp>() ||
+      !isa<VectorType>(op.getType()) || op.getRoundingmode() ||
+      !getElementTypeOrSelf(op.getIn()).isF32())
+    return {};
+  Type element = getElementTypeOrSelf(op);
+  if (element.isBF16())
+    return roundToBF16(b, op.getIn());
+  return element.isF16() ? roundToF16(b, op.getIn()) : Value();
+}
+
+/// Keeps vector work out of each run of products. Two waves of a SIMD then take
+/// turns by themselves, and packed instructions, which cannot issue beside a
+/// wave's own products, stay packed.
+static void separateProducts(Block &block) {
+  constexpr uint32_t kScalarsAndLDS = 0x384;
+  bool isInRun = false;
+  for (Operation &op : block) {
+    if (isa<MmaOp>(op) && !std::exchange(isInRun, true)) {
+      OpBuilder b(&op);
+      ROCDL::SchedBarrier::create(b, op.getLoc(), kScalarsAndLDS);
+    }
+    if (op.hasTrait<OpTrait::Elementwise>() &&
+        getElementTypeOrSelf(op.getResult(0)).isFloat())
+      isInRun = false;
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Device memory
+//===----------------------------------------------------------------------===//
+
+/// The elements that a box may span.
+static int64_t getReach(Value memory, const Target &target) {
+  return target.boxBytes * 8 /
+         cast<MemRefType>(memory.getType()).getElementTypeBitWidth();
+}
+
+/// `size` of `memory`'s elements from `start` on, for a buffer descriptor.
+static Value getWindow(ThreadBuilder &b, Value memory, Value start,
+                       int64_t size) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, memory);
+  auto type = MemRefType::get(
+      size, getElementTypeOrSelf(memory),
+      b.getAttr<StridedLayoutAttr>(ShapedType::kDynamic, ArrayRef<int64_t>{1}));
+  return memref::ReinterpretCastOp::create(
+      b, type, metadata.getBaseBuffer(),
+      OpFoldResult(b(metadata.getOffset()) + start),
+      ArrayRef<OpFoldResult>{b.getIndexAttr(size)},
+      ArrayRef<OpFoldResult>{b.getIndexAttr(1)});
+}
+
+/// The window has `start` in its middle, since strides may be negative. A lane
+/// that is not inside asks for the first element beyond it.
+static Value lower(ThreadBuilder &b, LoadRunOp op) {
+  int64_t reach = getReach(op.getMemory(), b.target);
+  Value window =
+      getWindow(b, op.getMemory(), b(op.getStart()) - reach, 2 * reach);
+  Value offset =
+      b(op.getInside()).select(b(op.getOffset()).toI32() + reach, 2 * reach);
+  return amdgpu::RawBufferLoadOp::create(b, op.getType(), window, offset,
+                                         /*boundsCheck=*/true, IntegerAttr(),
+                                         Value());
+}
+
+/// For a sum that `tile.accumulate` has flattened. All but the last index
+/// choose the sum, and are the same in every lane.
+static void lower(ThreadBuilder &b, AtomicAddOp op) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, op.getBuffer());
+  Expr start = Expr::index(b, 0);
+  for (auto [index, stride] :
+       llvm::zip(op.getIndices().drop_back(), metadata.getStrides()))
+    start = b(index) * stride + start;
+  Value window =
+      getWindow(b, op.getBuffer(), start, getReach(op.getBuffer(), b.target));
+  Expr offset = b(op.getIndices().back()).toI32();
+  for (auto [i, element] : llvm::enumerate(b.toElements(op.getValue())))
+    amdgpu::RawBufferAtomicFaddOp::create(
+        b, element, window, Values{offset + i},
+        /*boundsCheck=*/true, IntegerAttr(), Value());
+}
+
+//===----------------------------------------------------------------------===//
+// Between lanes
+//===----------------------------------------------------------------------===//
+
+/// Each wave decides for its own rows.
+static Value lower(ThreadBuilder &b, AnyOp op) {
+  Value own = llvm::accumulate(b.toElements(op.getRows()),
+                               Expr(b, b.getI1Type(), 0), std::bit_or());
+  return b(ROCDL::BallotOp::create(b, b.getI64Type(), own)).ne(0);
+}
+
+/// Read from one lane, the number stays in scalar registers, and so do the
+/// addresses and branches that follow from it.
+static Value lower(ThreadBuilder &b, gpu::SubgroupIdOp op) {
+  b.setInsertionPointToStart(op->getParentOfType<LaunchOp>().getBody());
+  Value number = b.getThread() / b.target.lanesPerWarp;
+  return b(ROCDL::ReadfirstlaneOp::create(b, b.getI32Type(), number)).toIndex();
+}
+
+/// Null unless the exchange can bypass the LDS crossbar.
+static Value lower(ThreadBuilder &b, gpu::ShuffleOp op) {
+  std::optional<int64_t> distance = getConstantIntValue(op.getOffset());
+  if (!isCDNA4(b.target) || op.getMode() != gpu::ShuffleMode::XOR ||
+      !op.getValid().use_empty() || (distance != 16 && distance != 32))
+    return {};
+  return amdgpu::PermlaneSwapOp::create(b, op.getValue(), *distance);
+}
+
+//===----------------------------------------------------------------------===//
+// The pass
+//===----------------------------------------------------------------------===//
+
+static LogicalResult lowerOp(Operation *op, const Target &target) {
+  ThreadBuilder b(op, target);
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<MmaOp, LoadMatrixOp, LoadRunOp, AnyOp, arith::TruncFOp,
+            gpu::SubgroupIdOp, gpu::ShuffleOp>([&](auto known) {
+        if (Value result = lower(b, known)) {
+          op->getResult(0).replaceAllUsesWith(result);
+          op->erase();
+        }
+        return success();
+      })
+      .Case([&](AtomicAddOp add) {
+        // An addition at any other place has its own address in each lane.
+        if (add.getBuffer().getDefiningOp<memref::CollapseShapeOp>()) {
+          lower(b, add);
+          op->erase();
+        }
+        return success();
+      })
+      .Case([&](gpu::BarrierOp) {
+        // This one does not wait for the loads of the next step.
+        amdgpu::LDSBarrierOp::create(b);
+        op->erase();
+        return success();
+      })
+      .Case<LaunchOp, SharedMemoryOp>([](auto) { return success(); })
+      .Default([&](Operation *) -> LogicalResult {
+        if (isa<TileDialect>(op->getDialect()))
+          return op->emitOpError("has no instruction on ") << target.name;
+        return success();
+      });
+}
+
+static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
+  if (target.backend != Backend::AMDGPU)
+    return launch.emitOpError("is for ") << target.name << ", not an AMD GPU";
+  if (!launch.getThreads())
+    return launch.emitOpError("must be distributed first");
+  if (launch.getSchedule() && launch.getScheduleAttr().getTurns()) {
+    launch->walk([](Block *block) { separateProducts(*block); });
+    // Holds the kernel to the registers that leave room for a second wave.
+    launch->setDiscardableAttr("rocdl.waves_per_eu",
+                               Builder(launch).getI32IntegerAttr(2));
+  }
+  return success(
+      llvm::all_of(collectOps<Operation *>(launch), [&](Operation *op) {
+        return succeeded(lowerOp(op, target));
+      }));
+}
+
+namespace {
+struct ConvertTileToAMDGPUPass
+    : tile::impl::ConvertTileToAMDGPUPassBase<ConvertTileToAMDGPUPass> {
+  void runOnOperation() override {
+    if (failed(forEachLaunch(getOperation(), lowerLaunch)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,60 @@
+"""Rewrites the table in docs/targets.md with the compiler's own answers."""
+
+import bisect
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from attn_mlir import _capi, _ir, _support, why_unsupported
+
+PAGE = Path(__file__).parents[1] / "docs" / "targets.md"
+_TABLE = re.compile(r"(?<=<!-- Written by tools/support_table.py -->\n)(\|.*\n)*")
+_LARGEST_PROBE = 1024
+
+
+def _list_accepted(names: Iterable[str], ask: Callable[[str], str | None]) -> str:
+    accepted = [name for name in names if ask(name) is None]
+    return "any" if accepted == list(names) else ", ".join(accepted) or "none"
+
+
+def _describe_elements(target: str) -> str:
+    def find_largest_head(dtype: str) -> int:
+        def is_refused(size: int) -> bool:
+            return why_unsupported(target, dtype, size) is not None
+
+        return bisect.bisect_left(range(1, _LARGEST_PROBE), True, key=is_refused)
+
+    dtypes: dict[int, list[str]] = {}
+    for name in _ir.FLOAT_TYPES:
+        if why_unsupported(target, name, 64) is None:
+            dtypes.setdefault(find_largest_head(name), []).append(name)
+    return "; ".join(f"{', '.join(names)}: 1 to {size}" for size, names in dtypes.items())
+
+
+def _describe(target: str) -> dict[str, str]:
+    def ask(**options: Any) -> str | None:
+        return why_unsupported(target, "bfloat16", 64, **options)
+
+    return {
+        "Elements and head sizes": _describe_elements(target),
+        "Segment ids": _list_accepted(_ir.INTEGER_TYPES, lambda name: ask(segment_ids=name)),
+        "Offsets": _list_accepted(_ir.INTEGER_TYPES, lambda name: ask(cu_seqlens=name)),
+        "Plans": "no" if ask(segment_ids="int32", plan=True) else "yes",
+        "Features": _list_accepted(_support.FEATURES, lambda name: ask(features=[name])),
+    }
+
+
+def build_page() -> str:
+    """The page as it should be. Targets with the same answers share a row."""
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for target in _capi.target_names():
+        answers = _describe(target)
+        rows.setdefault(tuple(answers.values()), []).append(f"`{target}`")
+    lines = [("Targets", *answers), *((", ".join(names), *row) for row, names in rows.items())]
+    header, *body = (f"| {' | '.join(line)} |\n" for line in lines)
+    return _TABLE.sub("".join([header, "|---" * len(lines[0]) + "|\n", *body]), PAGE.read_text())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(build_page())
