@@ -129,9 +129,16 @@ void EntryBuilder::handOver(Value result, Results &results) {
 StringRef EntryBuilder::build(StringRef callee, ArrayRef<Array> inputs,
                               Results &results) {
   auto function = symbolTable.lookup<func::FuncOp>(callee);
-  // Only what the entry reaches needs compiling.
-  for (auto other : function->getParentRegion()->getOps<func::FuncOp>())
+  for (auto other : function->getParentRegion()->getOps<func::FuncOp>()) {
+    // Only what the entry reaches needs compiling.
     other.setPrivate();
+    // A name such as `malloc` or `expf` would capture the lowering's own calls.
+    std::string name = ("user." + other.getName()).str();
+    while (symbolTable.lookup(name))
+      name += "_";
+    if (!other.isExternal())
+      (void)symbolTable.rename(other, name);
+  }
   auto entry = func::FuncOp::create(b.getLoc(), "attn_run_entry",
                                     b.getFunctionType({}, {}));
   symbolTable.insert(entry);

@@ -114,6 +114,8 @@ static std::error_code replaceFile(StringRef path, StringRef bytes) {
     return error;
   (void)fs::closeFile(descriptor);
   std::error_code error = writeInPlace(draft, bytes);
+  if (llvm::ErrorOr<fs::perms> old = fs::getPermissions(path); old && !error)
+    error = fs::setPermissions(draft, *old);
   if (!error)
     error = fs::rename(draft, path);
   if (error)

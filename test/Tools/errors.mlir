@@ -17,6 +17,10 @@
 // RUN: grep old kept/out
 // F64: f64.mlir:3:10: error: 'attn.fwd' op has elements of 'f64', but target cpu
 
+// A success keeps its permissions.
+// RUN: chmod 600 kept/out && attn-opt good.mlir -o kept/out
+// RUN: ls -l kept/out | grep -- -rw-------
+
 // RUN: not attn-run good.mlir --input y=y.npy 2>&1 | FileCheck %s --check-prefix=NAME
 // NAME: error: --input y=y.npy: the names are x
 

@@ -31,3 +31,18 @@ func.func @softmax() -> (tensor<1x4xf32>, index) {
   %c4 = arith.constant 4 : index
   return %y, %c4 : tensor<1x4xf32>, index
 }
+
+// A function may have the name of one that the lowering calls.
+// CHECK-LABEL: @malloc
+// CHECK-NEXT: tensor<2xf32> = [1, 1]
+func.func @malloc() -> tensor<2xf32> {
+  %zero = arith.constant 0.0 : f32
+  %one = call @expf(%zero) : (f32) -> f32
+  %ones = tensor.splat %one : tensor<2xf32>
+  return %ones : tensor<2xf32>
+}
+
+func.func private @expf(%x: f32) -> f32 {
+  %y = math.exp %x : f32
+  return %y : f32
+}
