@@ -26,6 +26,9 @@ ELEMENTS = {
 _WIDER = {"uint8": "int16", "uint16": "int32", "uint32": "int64", "float64": "float32"}
 _PAIRWISE = ("bias", "mask")
 
+ORIGINS = {"batch": "origin_b", "heads": "origin_h", "queries": "origin_i", "keys": "origin_j"}
+"""For a call on a part of an axis: an int32 array whose first element functions see added to it."""
+
 
 class Arguments(NamedTuple):
     """As the user gave them."""
@@ -204,8 +207,39 @@ def refuse(given: Arguments, where: str, allowed: Sequence[str] = ()) -> None:
             raise ValueError(f"{name} is not supported {where}")
 
 
-def _read_pair(trace: Trace, operand: Operand) -> Any:
-    pairs = zip(trace.arguments()[-4:], operand.broadcasts, strict=True)
+def refuse_pairwise(keywords: Mapping[str, Any]) -> None:
+    for name, function in zip(_PAIRWISE, ("score_mod", "mask_mod"), strict=True):
+        if keywords.get(name) is not None:
+            raise ValueError(f"{name} is not supported with context parallelism; use {function}")
+
+
+def axes_of(name: str, shape: Sequence[int]) -> tuple[Any, ...]:
+    """For each dimension of an array, the axis that it is split with, or None."""
+    if name == "sinks":
+        return ("heads",)
+    axes = [None] * len(shape)
+    if name in (*_PAIRWISE, "alibi_slopes"):
+        return ("batch" if shape[0] != 1 else None, "heads" if shape[1] != 1 else None, *axes[2:])
+    return tuple(axes)
+
+
+def _in_whole(trace: Trace, custom: Custom, letter: str) -> Any:
+    """The index b, h, i or j, counted in the whole of a call that is split."""
+    index = Scalar(trace, f"%{letter}", "i32")
+    for operand in custom.operands:
+        if operand.table.name == f"origin_{letter}":
+            return index.add(trace.read(operand.table, 0))
+    return index
+
+
+def _place_in_whole(trace: Trace, custom: Custom, body: str) -> str:
+    placed = re.sub(r"%([bhij])\b", lambda match: _in_whole(trace, custom, match[1]).name, body)
+    return "\n".join([*trace.lines(), placed])
+
+
+def _read_pair(trace: Trace, custom: Custom, operand: Operand) -> Any:
+    indices = *trace.arguments()[-4:-2], *(_in_whole(trace, custom, letter) for letter in "ij")
+    pairs = zip(indices, operand.broadcasts, strict=True)
     return trace.read(operand.table, *(0 if broadcasts else index for index, broadcasts in pairs))
 
 
@@ -214,27 +248,28 @@ def score_body(custom: Custom) -> str:
     operands = {operand.table.name: operand for operand in custom.operands}
     trace = Trace("score_built_in")
     score: Any
-    score, b, h, i, j = trace.arguments()
+    score, b, h, *_ = trace.arguments()
     if custom.softcap is not None:
         score = (score * (1 / custom.softcap)).tanh() * custom.softcap
     if "bias" in operands:
-        score = score + _read_pair(trace, operands["bias"])
+        score = score + _read_pair(trace, custom, operands["bias"])
     if "alibi_slopes" in operands:
+        i, j = (_in_whole(trace, custom, letter) for letter in "ij")
         if "diagonal" in operands:
             i = i.add(trace.read(operands["diagonal"].table, 0))
         distance = i.convert("f32").sub(j.convert("f32")).abs()
         score = score - distance * trace.read(operands["alibi_slopes"].table, b, h)
     if not custom.score_mod:
         return trace.finish(score) if trace.lines() else ""
-    return "\n".join([*trace.lines(), re.sub(r"%score\b", score.name, custom.score_mod)])
+    return _place_in_whole(trace, custom, re.sub(r"%score\b", score.name, custom.score_mod))
 
 
 def mask_bodies(custom: Custom) -> list[str]:
-    bodies = [custom.mask_mod] if custom.mask_mod else []
+    bodies = [_place_in_whole(Trace("origin"), custom, custom.mask_mod)] if custom.mask_mod else []
     for operand in custom.operands:
         if operand.table.name == "mask":
             trace = Trace("mask_built_in")
-            bodies.append(trace.finish(_read_pair(trace, operand)))
+            bodies.append(trace.finish(_read_pair(trace, custom, operand)))
     return bodies
 
 
@@ -257,7 +292,7 @@ def keep_body(custom: Custom) -> str:
     Most of the work is for each row. A pair costs two multiplications.
     """
     trace = Trace("dropout")
-    b, h, i, j = trace.arguments()
+    b, h, i, j = (_in_whole(trace, custom, letter) for letter in "bhij")
     first, second = (trace.read(Table("seed", "i32", 1), n) for n in (0, 1))
     key = _hash(_hash(first.add(b)) ^ second)
     row = _hash(_hash(key + h) ^ i)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from attn_mlir import _jax_ops, _jax_sharding, _ring
+from attn_mlir import _custom, _jax_kernels, _jax_ops, _jax_sharding, _ring
 from attn_mlir._jax_kernels import AXES, Arrays, Call
 
 
@@ -50,6 +50,16 @@ def attend(axis_name: Any, layout: _ring.Layout, call: Call, operands: Arrays) -
         local: jax.Array = lax.all_to_all(array, axis_name, token_axis, head_axis, tiled=True)
         return local
 
-    gathered = {name: gather(array) for name, array in operands.items()}
-    results = _jax_ops.attend(_jax_sharding.run, call, gathered)
+    own_heads = heads // ranks
+    first_head = lax.axis_index(axis_name) * own_heads
+
+    def take_heads(name: str, array: jax.Array) -> jax.Array:
+        axes = _custom.axes_of(name, array.shape)
+        if "heads" not in axes:
+            return array
+        return lax.dynamic_slice_in_dim(array, first_head, own_heads, axes.index("heads"))
+
+    local = {n: gather(a) if n in AXES else take_heads(n, a) for n, a in operands.items()}
+    placed = _jax_kernels.place(call, local, {"heads": first_head})
+    results = _jax_ops.attend(_jax_sharding.run, *placed)
     return {name: scatter(name, array) for name, array in results.items()}

@@ -14,7 +14,7 @@ from jax.sharding import PartitionSpec
 
 from attn_mlir import _capi, _ir, _jax_tpu, _kernels
 from attn_mlir._arguments import Options
-from attn_mlir._custom import Custom
+from attn_mlir._custom import ORIGINS, Custom
 
 Arrays = dict[str, jax.Array]
 """Operands or results, by their names in the IR."""
@@ -149,14 +149,25 @@ for _platform in ("cpu", "CUDA"):
     jax.ffi.register_ffi_target(_CUSTOM_CALL, jax.ffi.pycapsule(_capi.xla_handler()), _platform)
 
 
-def run_whole(call: Call, operands: Arrays) -> Arrays:
-    """For functions that see their indices: no axis is split, and none joins the batch."""
+def sees_indices(call: Call) -> bool:
+    return call.custom is not None and call.custom.uses_indices
 
-    def run_one(arrays: Arrays) -> Arrays:
-        return dict(zip(result_shapes(call, arrays), _bind(call, arrays), strict=True))
 
-    results: Arrays = jax.custom_batching.sequential_vmap(run_one)(operands)
-    return results
+def with_arrays(call: Call, operands: Arrays) -> Call:
+    """Tells a call's functions of the arrays that `operands` now has."""
+    further = {name: array for name, array in operands.items() if name not in AXES}
+    return call._replace(custom=call.custom and call.custom.with_arrays(further))
+
+
+def place(call: Call, operands: Arrays, starts: Mapping[str, Any]) -> tuple[Call, Arrays]:
+    """Tells a call on a part of some axes where that part starts. It may be a part of a part."""
+    if not sees_indices(call):
+        return call, operands
+    operands = dict(operands)
+    for axis, start in starts.items():
+        name = ORIGINS[axis]
+        operands[name] = operands.get(name, 0) + jax.numpy.full(1, start, np.int32)
+    return with_arrays(call, operands), operands
 
 
 def mappable(runner: Runner) -> Runner:
@@ -168,8 +179,12 @@ def mappable(runner: Runner) -> Runner:
             results = run(call, arrays | {n: jax.lax.broadcast(arrays[n], (size,)) for n in shared})
             return results, dict.fromkeys(results, True)
 
-        function = jax.custom_batching.custom_vmap(lambda arrays: runner(call, arrays))
-        function.def_vmap(run_mapped)
+        if sees_indices(call):
+            # Nothing may join a batch whose index functions see.
+            function = jax.custom_batching.sequential_vmap(lambda arrays: runner(call, arrays))
+        else:
+            function = jax.custom_batching.custom_vmap(lambda arrays: runner(call, arrays))
+            function.def_vmap(run_mapped)
         results: Arrays = function(operands)
         return results
 
@@ -179,7 +194,10 @@ def mappable(runner: Runner) -> Runner:
 @mappable
 def run(call: Call, operands: Arrays) -> Arrays:
     batch = batch_shape(operands)
-    folded = {n: a.reshape(math.prod(batch), *a.shape[len(batch) :]) for n, a in operands.items()}
+    folded = {
+        name: a.reshape(math.prod(batch), *a.shape[len(batch) :]) if name in AXES else a
+        for name, a in operands.items()
+    }
     shapes = result_shapes(call, operands)
     results = zip(shapes.items(), _bind(call, folded), strict=True)
     return {name: array.reshape(wanted.shape) for (name, wanted), array in results}

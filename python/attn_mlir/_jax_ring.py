@@ -13,9 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from attn_mlir import _jax_sharding, _ring
+from attn_mlir import _custom, _jax_kernels, _jax_ops, _jax_sharding, _ring
 from attn_mlir._arguments import Options
 from attn_mlir._jax_kernels import AXES, Arrays, Call
+
+_ROWS, _COLUMNS = _custom.ORIGINS["queries"], _custom.ORIGINS["keys"]
+# For functions, each token's position in the whole travels as its id does.
+_AXES = AXES | {_ROWS: ("queries",), _COLUMNS: ("keys",)}
 
 
 class _Piece(NamedTuple):
@@ -53,9 +57,15 @@ def _join(pieces: Sequence[_Piece], along: str) -> list[_Piece]:
 
 
 def schedule(
-    options: Options, q_length: int, kv_length: int, ranks: int, layout: _ring.Layout
+    options: Options,
+    q_length: int,
+    kv_length: int,
+    ranks: int,
+    layout: _ring.Layout,
+    joins: bool = True,
 ) -> list[list[_Work]]:
-    """The work at each step of each rank, given the global lengths."""
+    """The work at each step of each rank, given the global lengths. With `joins`, a piece's
+    tokens need not be consecutive in the whole."""
     queries, keys = _ring.deal(q_length, ranks, layout), _ring.deal(kv_length, ranks, layout)
     band = _ring.Band.of(options, q_length, kv_length)
     diagonal = kv_length - q_length if options.bottom_right else 0
@@ -63,22 +73,22 @@ def schedule(
     def work(rank: int, step: int) -> _Work:
         blocks = _ring.blocks(queries[rank], keys[_ring.source(rank, step, ranks)], band)
         pieces = [_localize(block, band, diagonal) for block in blocks]
-        return tuple(_join(_join(pieces, "keys"), "queries"))
+        return tuple(_join(_join(pieces, "keys"), "queries") if joins else pieces)
 
     return [[work(rank, step) for rank in range(ranks)] for step in range(ranks)]
 
 
 def _find_tokens(name: str, piece: _Piece) -> tuple[range, int]:
     """The piece's tokens in the array `name`, and their axis."""
-    axis = "queries" if "queries" in AXES[name] else "keys"
-    return getattr(piece, axis), AXES[name].index(axis) - len(AXES[name])
+    axis = "queries" if "queries" in _AXES[name] else "keys"
+    return getattr(piece, axis), _AXES[name].index(axis) - len(_AXES[name])
 
 
 def _read(arrays: Arrays, piece: _Piece) -> Arrays:
     def read(array: jax.Array, tokens: range, axis: int) -> jax.Array:
         return lax.slice_in_dim(array, tokens.start, tokens.stop, axis=array.ndim + axis)
 
-    return {name: read(array, *_find_tokens(name, piece)) for name, array in arrays.items()}
+    return {n: read(a, *_find_tokens(n, piece)) if n in _AXES else a for n, a in arrays.items()}
 
 
 def _write(array: jax.Array, part: jax.Array, tokens: range, axis: int) -> jax.Array:
@@ -90,7 +100,11 @@ def _run_piece(call: Call, operands: Arrays, piece: _Piece) -> Arrays:
     if piece.shift is None:
         options = options._replace(causal=False, left=None, right=None)
     call = call._replace(options=options, shift=piece.shift or 0)
-    return _jax_sharding.run(call, _read(operands, piece))
+    operands = _read(operands, piece)
+    if _ROWS in operands:
+        # Functions see the shift in `i` too.
+        operands[_ROWS] -= call.shift
+    return _jax_sharding.run(call, operands)
 
 
 def _add_softmax(call: Call, operands: Arrays, sums: Arrays, piece: _Piece) -> Arrays:
@@ -112,7 +126,7 @@ def _add_softmax(call: Call, operands: Arrays, sums: Arrays, piece: _Piece) -> A
 def _add_gradients(call: Call, operands: Arrays, sums: Arrays, piece: _Piece) -> Arrays:
     results, old = _run_piece(call, operands, piece), _read(sums, piece)
     new = {name: old[name] + results[name].astype(jnp.float32) for name in sums}
-    return {name: _write(sums[name], new[name], *_find_tokens(name, piece)) for name in sums}
+    return new | {n: _write(sums[n], new[n], *_find_tokens(n, piece)) for n in sums if n in _AXES}
 
 
 def _may_meet(operands: Arrays, piece: _Piece) -> jax.Array:
@@ -125,7 +139,7 @@ def _may_meet(operands: Arrays, piece: _Piece) -> jax.Array:
 
 
 def _is_for_keys(name: str) -> bool:
-    return "keys" in AXES.get(name, ())
+    return "keys" in _AXES.get(name, ())
 
 
 class Ring(NamedTuple):
@@ -167,7 +181,8 @@ class Ring(NamedTuple):
     ) -> Arrays:
         ranks = lax.axis_size(self.axis_name)
         lengths = (operands[name].shape[-3] * ranks for name in "qk")
-        steps = schedule(call.options, next(lengths), next(lengths), ranks, self.layout)
+        joins = _ROWS not in operands
+        steps = schedule(call.options, next(lengths), next(lengths), ranks, self.layout, joins)
 
         def do(work: _Work, keys: Arrays, sums: Arrays) -> Arrays:
             for piece in work:
@@ -198,3 +213,29 @@ class Ring(NamedTuple):
             )
             state, _ = lax.scan(partial(step, numbers, works), state, choices)
         return state[1] | self._pass_on(state[1])
+
+
+def _add_sinks(results: Arrays, sinks: jax.Array) -> Arrays:
+    """Merges in one more part, whose value is zero."""
+    is_empty, sinks = jnp.isneginf(results["lse"]), sinks.astype(jnp.float32)[:, None]
+    # What is -inf gets no gradient.
+    lse = jnp.where(is_empty, 0, results["lse"])
+    sinks = jnp.where(jnp.isneginf(sinks), -jnp.inf, sinks)
+    kept = jnp.swapaxes(jax.nn.sigmoid(lse - sinks), -1, -2)[..., None]
+    return {
+        "out": (results["out"] * kept).astype(results["out"].dtype),
+        "lse": jnp.where(is_empty, sinks, jnp.logaddexp(lse, sinks)),
+    }
+
+
+def attend(axis_name: Any, layout: _ring.Layout, call: Call, operands: Arrays) -> Arrays:
+    operands = operands | {"q": _jax_ops.vary(operands["q"], axis_name)}
+    sinks = operands.pop("sinks", None)
+    if _jax_kernels.sees_indices(_jax_kernels.with_arrays(call, operands)):
+        ranks, rank = lax.axis_size(axis_name), lax.axis_index(axis_name)
+        for name, owner in ((_ROWS, "q"), (_COLUMNS, "k")):
+            positions = _ring.shard_positions(operands[owner].shape[1] * ranks, ranks, layout)
+            operands[name] = jnp.asarray(np.stack(positions), jnp.int32)[rank]
+    call = _jax_kernels.with_arrays(call, operands)
+    results = _jax_ops.attend(Ring(axis_name, layout), call, operands)
+    return results if sinks is None else _add_sinks(results, sinks)

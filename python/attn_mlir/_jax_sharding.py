@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import NamedSharding, PartitionSpec
 
-from attn_mlir import _jax_kernels
+from attn_mlir import _custom, _jax_kernels
 from attn_mlir._jax_kernels import AXES, Arrays, Call
 
 MeshAxes = tuple[Any, ...]
@@ -25,17 +25,28 @@ def _batch_axes(operands: Arrays) -> list[str]:
     return [f"batch{number}" for number in range(len(_jax_kernels.batch_shape(operands)))]
 
 
+def _axes_of(operands: Arrays) -> dict[str, tuple[str, ...]]:
+    """All axes of each operand and result. A further array's may be its own, and never split."""
+    axes = {name: (*_batch_axes(operands), *own) for name, own in AXES.items()}
+    for name, array in operands.items():
+        if name not in AXES:
+            shared = enumerate(_custom.axes_of(name, array.shape))
+            own = ("batch0" if a == "batch" else a or f"{name}_{dim}" for dim, a in shared)
+            axes[name] = axes[f"d{name}"] = tuple(own)
+    return axes
+
+
 def _mesh_axes(entry: Any) -> MeshAxes:
     return () if entry is None else entry if isinstance(entry, tuple) else (entry,)
 
 
 class _Plan(NamedTuple):
-    batch_axes: list[str]
+    axes: Mapping[str, tuple[str, ...]]
     splits: Mapping[str, MeshAxes]
     """The mesh axes that split each of attention's axes."""
 
     def spec(self, name: str) -> Any:
-        return PartitionSpec(*(self.splits.get(a) or None for a in (*self.batch_axes, *AXES[name])))
+        return PartitionSpec(*(self.splits.get(a) or None for a in self.axes[name]))
 
     def shardings(self, mesh: Any, names: Iterable[str]) -> dict[str, NamedSharding]:
         return {name: NamedSharding(mesh, self.spec(name)) for name in names}
@@ -77,7 +88,7 @@ def _make_plan(mesh: Any, operands: Arrays, specs: Iterable[tuple[str, Any]]) ->
     kv_splits = splits["heads"]
     while not divides(kv_splits, operands["k"].shape[-2]):
         kv_splits = kv_splits[:-1]
-    return _Plan(batch_axes, splits | {"kv_heads": kv_splits})
+    return _Plan(_axes_of(operands), splits | {"kv_heads": kv_splits})
 
 
 def kv_heads_of(part: Any, parts: int, heads: int, kv_heads: int) -> jax.Array:
@@ -87,7 +98,7 @@ def kv_heads_of(part: Any, parts: int, heads: int, kv_heads: int) -> jax.Array:
     return query_heads // group
 
 
-def _run_shard(call: Call, plan: _Plan, operands: Arrays) -> Arrays:
+def _run_heads(call: Call, plan: _Plan, operands: Arrays) -> Arrays:
     sharers = plan.within_groups
     if not sharers:
         return _jax_kernels.run(call, operands)
@@ -100,6 +111,21 @@ def _run_shard(call: Call, plan: _Plan, operands: Arrays) -> Arrays:
             part = results[f"d{name}"].astype(jnp.float32)
             spread = jnp.zeros(operands[name].shape, part.dtype).at[..., taken, :].add(part)
             results[f"d{name}"] = jax.lax.psum(spread, sharers).astype(operands[name].dtype)
+    return results
+
+
+def _run_shard(call: Call, plan: _Plan, operands: Arrays) -> Arrays:
+    starts = {
+        axis: jax.lax.axis_index(plan.splits[split]) * operands["q"].shape[dim]
+        for axis, split, dim in (("batch", "batch0", 0), ("heads", "heads", 2))
+        if plan.splits[split] and _jax_kernels.sees_indices(call)
+    }
+    call, operands = _jax_kernels.place(call, operands, starts)
+    results = _run_heads(call, plan, operands)
+    for name in sorted(results.keys() - AXES.keys()):
+        absent = (plan.splits[axis] for axis in ("batch0", "heads") if axis not in plan.axes[name])
+        total = jax.lax.psum(results[name].astype(jnp.float32), sum(absent, ()))
+        results[name] = total.astype(results[name].dtype)
     return results
 
 
@@ -131,7 +157,7 @@ def _run_on_auto_axes(call: Call, operands: Arrays) -> Arrays:
         factors["heads"], sizes["group"] = "(kv_heads group)", heads // kv_heads
 
     def describe(names: Iterable[str]) -> str:
-        rows = ((*_batch_axes(operands), *AXES[name]) for name in sorted(names))
+        rows = (_axes_of(operands)[name] for name in sorted(names))
         return ", ".join(" ".join(factors.get(axis, axis) for axis in row) for row in rows)
 
     rule = f"{describe(operands)} -> {describe(_jax_kernels.result_shapes(call, operands))}"

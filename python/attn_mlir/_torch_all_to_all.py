@@ -9,10 +9,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from attn_mlir import _ring, _torch_group, _torch_ops, _torch_shards
+from attn_mlir import _ring, _torch_custom, _torch_group, _torch_shards
 from attn_mlir._ring import Layout, Shard
-from attn_mlir._torch_group import Group
-from attn_mlir._torch_ops import Call
+from attn_mlir._torch_group import Check, Group
 
 Move = Callable[[Tensor], Tensor]
 
@@ -71,10 +70,10 @@ class _Permute(torch.autograd.Function):
 
 
 def attend(
-    check: Callable[[], Call], layout: Layout, processes: "dist.ProcessGroup | None", with_lse: bool
+    check: Check, layout: Layout, processes: "dist.ProcessGroup | None", with_lse: bool
 ) -> tuple[Tensor, ...]:
     """Returns `out`, and `lse` if it is wanted."""
-    call, group = _torch_group.agree(
+    call, extras, group = _torch_group.agree(
         check, layout, processes, method="all_to_all", return_lse=with_lse
     )
     heads, kv_heads = call.q.shape[2], call.k.shape[2]
@@ -106,8 +105,12 @@ def attend(
         segment_ids=gather_ids(call.segment_ids, group.queries),
         kv_segment_ids=gather_ids(call.kv_segment_ids, group.keys),
     )
-    first_head = group.rank * heads // group.size
-    out, lse = _torch_ops.forward(*_torch_shards.place(call, {"heads": first_head}, 0))
+    own = slice(group.rank * q.shape[2], (group.rank + 1) * q.shape[2])
+    if extras:
+        arrays = _torch_shards.arrays(extras)
+        parts = {name: t[_torch_shards.index(axes, {"heads": own})] for name, t, axes in arrays}
+        extras = extras._replace(arrays=parts)
+    out, lse = _torch_custom.forward(*_torch_shards.place(call, extras, {"heads": own.start}, 0))
 
     gather, scatter = moves(group.queries)
     if not with_lse:

@@ -3,9 +3,10 @@
 They take the plain operators' arguments, then the further tensors as a list.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,6 +22,18 @@ _SCHEMA = (
 _ARRAYS = len(Call._fields)
 _SAVED = _ARRAYS + 6
 _TENSORS = Call._fields.index("causal")
+
+
+class Extras(NamedTuple):
+    """What a call has beside its `Call`."""
+
+    custom: Custom
+    arrays: dict[str, Tensor]
+
+    def arguments(self) -> tuple[Any, ...]:
+        custom = self.custom
+        fields = custom.softcap, custom.dropout, custom.score_mod, custom.mask_mod
+        return list(self.arrays.values()), " ".join(self.arrays), *fields
 
 
 def _unpack(arguments: Sequence[Any]) -> tuple[Call, dict[str, Tensor], Custom]:
@@ -157,7 +170,7 @@ for _op in (_forward_op, _backward_op):
     torch.library.register_vmap(_op, partial(_map_op, _op))
 
 
-def _prepare(device: torch.device, name: str, tensor: Tensor) -> Tensor:
+def make_readable(device: torch.device, name: str, tensor: Tensor) -> Tensor:
     if tensor.dim() == 0:
         tensor = tensor.to(device)[None]
     tensor = tensor.to(getattr(torch, _custom.readable_dtype(name, tensor)))
@@ -172,7 +185,7 @@ def _prepare(device: torch.device, name: str, tensor: Tensor) -> Tensor:
 
 
 def _trace(given: _custom.Arguments, device: torch.device) -> tuple[str, str, dict[str, Tensor]]:
-    prepare = partial(_prepare, device)
+    prepare = partial(make_readable, device)
     score_mod, mask_mod, arrays = "", "", {}
     if given.score_mod is not None:
         score_mod, arrays = _torch_trace.trace("score_mod", given.score_mod, prepare)
@@ -182,14 +195,12 @@ def _trace(given: _custom.Arguments, device: torch.device) -> tuple[str, str, di
     return score_mod, mask_mod, arrays
 
 
-def attend(call: Call, given: _custom.Arguments, corner: object) -> tuple[Tensor, Tensor]:
+def prepare(call: Call, given: _custom.Arguments, corner: object) -> Extras:
     q, k = call.q, call.k
-    if hasattr(q, "device_mesh") or hasattr(k, "device_mesh"):
-        _custom.refuse(given, "with DTensors")
     custom, arrays = _custom.check(TORCH, given, q, k, corner)
-    arrays = {name: _prepare(q.device, name, tensor) for name, tensor in arrays.items()}
+    arrays = {name: make_readable(q.device, name, tensor) for name, tensor in arrays.items()}
     if _custom.needs_diagonal(arrays, corner):
-        arrays["diagonal"] = q.new_full((1,), k.shape[1] - q.shape[1], dtype=torch.int32)
+        arrays["diagonal"] = make_index(k.shape[1] - q.shape[1], q.device)
     if custom.dropout:
         # Drawn on the device, so that checkpointing and CUDA graphs treat it as any random op.
         arrays["seed"] = torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device=q.device)
@@ -198,8 +209,29 @@ def attend(call: Call, given: _custom.Arguments, corner: object) -> tuple[Tensor
         trace = torch.compiler.disable(_trace) if torch.compiler.is_compiling() else _trace
         score_mod, mask_mod, read = trace(given, q.device)
         arrays.update(read)
+    return Extras(Custom(custom.softcap, custom.dropout, score_mod, mask_mod), arrays)
 
+
+def make_index(value: int, device: torch.device) -> Tensor:
+    return torch.full((1,), value, dtype=torch.int32, device=device)
+
+
+def forward(call: Call, extras: Extras | None) -> tuple[Tensor, Tensor]:
+    if extras is None:
+        return _torch_ops.forward(*call)
     run = partial(_flatten, _Forward) if _torch_ops.is_transformed() else _forward_op
-    fields = custom.softcap, custom.dropout, score_mod, mask_mod
-    results: tuple[Tensor, Tensor] = run(*call, list(arrays.values()), " ".join(arrays), *fields)
+    results: tuple[Tensor, Tensor] = run(*call, *extras.arguments())
     return results
+
+
+def backward(
+    call: Call, extras: Extras | None, saved: Sequence[Tensor | None], names: Sequence[str]
+) -> dict[str, Tensor]:
+    """The gradients of the named operands. `saved` holds `out`, `lse` and their gradients."""
+    operands = [*"qkv", *(extras.arrays if extras else ())]
+    wanted = [name in names for name in operands]
+    if extras is None:
+        results = itertools.compress(_torch_ops.backward_op(*call, *saved, wanted), wanted)
+    else:
+        results = _backward_op(*call, *extras.arguments(), *saved, wanted)
+    return dict(zip(itertools.compress(operands, wanted), results, strict=True))

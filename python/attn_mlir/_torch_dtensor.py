@@ -13,17 +13,17 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from attn_mlir import _torch_ops, _torch_shards
+from attn_mlir import _torch_custom, _torch_shards
+from attn_mlir._torch_custom import Extras
 from attn_mlir._torch_ops import Call
 from attn_mlir._torch_shards import Axes, Axis
 
 Splits = Sequence[Axis | None]
 
 
-def _find_mesh(call: Call) -> DeviceMesh:
-    meshes = [
-        (n, t.device_mesh) for n, t, _ in _torch_shards.tensors(call) if isinstance(t, DTensor)
-    ]
+def _find_mesh(call: Call, extras: Extras | None) -> DeviceMesh:
+    tensors = *_torch_shards.tensors(call), *_torch_shards.arrays(extras)
+    meshes = [(name, t.device_mesh) for name, t, _ in tensors if isinstance(t, DTensor)]
     first, mesh = meshes[0]
     for name, other in meshes:
         if other != mesh:
@@ -91,8 +91,25 @@ def _heads_for(kv: Tensor, start: int, stop: int, group: int) -> Tensor:
     return kv.index_select(2, torch.arange(start, stop, device=kv.device) // group)
 
 
-def attend(call: Call) -> tuple[Tensor, Tensor]:
-    mesh = _find_mesh(call)
+def _share_seed(seed: Tensor, mesh: DeviceMesh, splits: Splits) -> Tensor:
+    """Ranks that repeat each other's work must drop the same weights, however they were seeded."""
+    placements = [Shard(0) if split is None else Replicate() for split in splits]
+    return DTensor.from_local(seed, mesh, placements, run_check=False).full_tensor()[: len(seed)]
+
+
+def _localize_extras(extras: Extras, mesh: DeviceMesh, splits: Splits) -> Extras:
+    arrays = {}
+    for name, tensor, axes in _torch_shards.arrays(extras):
+        if name == "seed":
+            arrays[name] = _share_seed(tensor, mesh, splits)
+        else:
+            local = _to_local(tensor, mesh, splits, axes)
+            arrays[name] = _torch_custom.make_readable(local.device, name, local)
+    return Extras(extras.custom, arrays)
+
+
+def attend(call: Call, extras: Extras | None) -> tuple[Tensor, Tensor]:
+    mesh = _find_mesh(call, extras)
     splits = [_choose_split(call, mesh_dim) for mesh_dim in range(mesh.ndim)]
     (batch, length, heads, _), (_, kv_length, kv_heads, v_dim) = call.q.shape, call.v.shape
     sizes: dict[Axis, int] = {"batch": batch, "heads": heads, "queries": length}
@@ -112,8 +129,10 @@ def attend(call: Call) -> tuple[Tensor, Tensor]:
 
     starts = {axis: start for axis, (start, _) in owned.items()}
     first_diagonal = _torch_shards.diagonal(call, length, kv_length)
-    out, lse = _torch_ops.forward(
-        *_torch_shards.place(call._replace(**local), starts, first_diagonal)
+    if extras is not None:
+        extras = _localize_extras(extras, mesh, splits)
+    out, lse = _torch_custom.forward(
+        *_torch_shards.place(call._replace(**local), extras, starts, first_diagonal)
     )
     return (
         _from_local(out, mesh, splits, _torch_shards.OUT, (batch, length, heads, v_dim)),

@@ -1,5 +1,6 @@
 """Makes the ranks of a context-parallel call agree, before any of them waits for a tensor."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,9 +9,13 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from attn_mlir import _ring, _torch_shards
+from attn_mlir import _ring, _torch_custom, _torch_shards
 from attn_mlir._ring import Layout, Shard
+from attn_mlir._torch_custom import Extras
 from attn_mlir._torch_ops import Call
+
+Check = Callable[[], tuple[Call, Extras | None]]
+"""Checks this rank's arguments."""
 
 _REPORT_BYTES = 4096
 # Even at JSON's six bytes for a character, a message of this length fits in a report.
@@ -50,10 +55,10 @@ def _exchange(report: dict[str, Any], processes: "dist.ProcessGroup | None") -> 
     return [json.loads(row.numpy().tobytes()) for row in gather(mine, processes)]
 
 
-def _describe(call: Call) -> dict[str, str]:
+def _describe(call: Call, extras: Extras | None) -> dict[str, str]:
     """What must be the same on every rank."""
     facts = {name: repr(v) for name, v in call._asdict().items() if not isinstance(v, Tensor)}
-    for name, tensor, axes in _torch_shards.tensors(call):
+    for name, tensor, axes in (*_torch_shards.tensors(call), *_torch_shards.arrays(extras)):
         if hasattr(tensor, "device_mesh"):
             raise TypeError(f"{name} is a DTensor, but must be this rank's own torch.Tensor")
         if tensor.device != call.q.device:
@@ -64,12 +69,15 @@ def _describe(call: Call) -> dict[str, str]:
         sizes = ", ".join("length" if a in ("queries", "keys") else str(n) for a, n in pairs)
         gradient = " with" if tensor.requires_grad and torch.is_grad_enabled() else " without"
         facts[name] = f"a {tensor.device.type} [{sizes}] of {tensor.dtype}{gradient} a gradient"
-    return facts
+    # A report has no room for a function's text, nor for any number of tensors.
+    others = extras and (extras.custom, [(name, facts.pop(name)) for name in extras.arrays])
+    digest = hashlib.sha256(repr(others).encode()).hexdigest()[:16]
+    return facts | {"the digest of softcap, alibi_slopes, sinks, dropout and the functions": digest}
 
 
 def agree(
-    check: Callable[[], Call], layout: Layout, processes: "dist.ProcessGroup | None", **facts: Any
-) -> tuple[Call, Group]:
+    check: Check, layout: Layout, processes: "dist.ProcessGroup | None", **facts: Any
+) -> tuple[Call, Extras | None, Group]:
     """Returns what `check` does. If it raises on any rank, or if the ranks' calls or `facts`
     differ in more than their lengths, this raises on every rank."""
     rank = dist.get_rank(processes)
@@ -77,9 +85,13 @@ def agree(
         raise ValueError("group does not include this process")
     try:
         _ring.check_layout(layout)
-        call = check()
+        call, extras = check()
         stated = {name: repr(value) for name, value in (facts | {"layout": layout}).items()}
-        report = {"facts": stated | _describe(call), "q": call.q.shape[1], "k": call.k.shape[1]}
+        report = {
+            "facts": stated | _describe(call, extras),
+            "q": call.q.shape[1],
+            "k": call.k.shape[1],
+        }
     except Exception as error:
         _exchange({"error": ascii(str(error))[1:-1][:_LONGEST_MESSAGE]}, processes)
         raise
@@ -96,4 +108,7 @@ def agree(
                     f" rank 0, {first}"
                 )
     queries, keys = (_ring.locate([r[name] for r in reports], layout, name) for name in "qk")
-    return call, Group(processes, rank, queries, keys)
+    if extras and "diagonal" in extras.arrays:
+        excess = _ring.count_tokens(keys) - _ring.count_tokens(queries)
+        extras.arrays["diagonal"] = _torch_custom.make_index(excess, call.q.device)
+    return call, extras, Group(processes, rank, queries, keys)

@@ -15,10 +15,11 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from attn_mlir import _ring, _torch_group, _torch_ops, _torch_shards
+from attn_mlir import _ring, _torch_custom, _torch_group, _torch_shards
 from attn_mlir._arguments import Options
 from attn_mlir._ring import Block, Layout, Shard
-from attn_mlir._torch_group import Group
+from attn_mlir._torch_custom import Extras
+from attn_mlir._torch_group import Check, Group
 from attn_mlir._torch_ops import Call
 from attn_mlir._torch_shards import Axis
 
@@ -161,7 +162,9 @@ class Ring(NamedTuple):
             if keys:
                 yield step, call._replace(**keys)
 
-    def _narrow(self, call: Call, step: Step, block: Block) -> tuple[Call, slice, slice]:
+    def _narrow(
+        self, call: Call, extras: Extras | None, step: Step, block: Block
+    ) -> tuple[tuple[Call, Extras | None], slice, slice]:
         """The block's call, its queries, and its keys among those that the step took."""
         queries, keys = block.queries.local, block.keys.local
         keys = slice(keys.start - step.taken.start, keys.stop - step.taken.start)
@@ -174,33 +177,34 @@ class Ring(NamedTuple):
             "queries": block.queries.positions.start,
             "keys": block.keys.positions.start,
         }
-        part = _torch_shards.place(call._replace(**tensors), starts, self.first_diagonal)
+        part = _torch_shards.place(call._replace(**tensors), extras, starts, self.first_diagonal)
         return part, queries, keys
 
-    def forward(self, call: Call) -> tuple[Tensor, Tensor]:
+    def forward(self, call: Call, extras: Extras | None) -> tuple[Tensor, Tensor]:
         batch, length, heads, _ = call.q.shape
         out = call.q.new_zeros((batch, length, heads, call.v.shape[3]), dtype=torch.float32)
         lse = out.new_full((batch, heads, length), -math.inf)
         for step, visiting in self._visit(call):
             for block in step.blocks:
-                part, rows, _ = self._narrow(visiting, step, block)
-                _merge(out[:, rows], lse[:, :, rows], *_torch_ops.forward_op(*part))
+                part, rows, _ = self._narrow(visiting, extras, step, block)
+                _merge(out[:, rows], lse[:, :, rows], *_torch_custom.forward(*part))
         return out.to(call.q.dtype), lse
 
     def backward(
         self,
         call: Call,
+        extras: Extras | None,
         out: Tensor,
         lse: Tensor,
         dout: Tensor,
         dlse: Tensor | None,
-        wanted: list[bool],
+        names: Sequence[str],
     ) -> dict[str, Tensor]:
-        """The wanted gradients, by name. With the whole row's `out` and `lse`, each block gives
-        its share of them."""
-        names = list(itertools.compress("qkv", wanted))
-        sums = {n: torch.zeros_like(getattr(call, n), dtype=torch.float32) for n in names}
-        returned = [name for name in names if name != "q"]
+        """The gradients of the named operands. With the whole row's `out` and `lse`, each block
+        gives its share of them."""
+        operands = call._asdict() | (extras.arrays if extras else {})
+        sums = {name: torch.zeros_like(operands[name], dtype=torch.float32) for name in names}
+        returned = [name for name in names if name in _TRAVELLERS]
 
         def collect(step: Step, arrival: Arrival) -> None:
             for name, share in zip(returned, arrival(), strict=True):
@@ -210,32 +214,33 @@ class Ring(NamedTuple):
         for step, visiting in self._visit(call):
             shares = {n: torch.zeros_like(getattr(visiting, n)) for n in returned}
             for block in step.blocks:
-                part, rows, keys = self._narrow(visiting, step, block)
-                saved = out[:, rows], lse[:, :, rows], dout[:, rows]
+                part, rows, keys = self._narrow(visiting, extras, step, block)
                 seed = None if dlse is None else dlse[:, :, rows]
-                gradients = _torch_ops.backward_op(*part, *saved, seed, wanted)
-                for name, gradient in zip("qkv", gradients, strict=True):
+                saved = out[:, rows], lse[:, :, rows], dout[:, rows], seed
+                for name, gradient in _torch_custom.backward(*part, saved, names).items():
                     if name in shares:
                         shares[name][:, keys] += gradient
-                    elif name in sums:
-                        sums[name][:, rows] += gradient
+                    else:
+                        (sums[name][:, rows] if name == "q" else sums[name]).add_(gradient)
             finish_last_step()
             filled = [_like(share, step.given) for share in shares.values()]
             arrival = self._pass(step, list(shares.values()), filled, back=True)
             finish_last_step = partial(collect, step, arrival)
         finish_last_step()
-        return {name: total.to(getattr(call, name).dtype) for name, total in sums.items()}
+        return {name: total.to(operands[name].dtype) for name, total in sums.items()}
 
 
 class _RingAttention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, ring: Ring, *arguments: Any) -> tuple[Tensor, Tensor]:
-        call = Call._make(arguments)
-        out, lse = ring.forward(call)
-        tensors = {name: tensor for name, tensor, _ in _torch_shards.tensors(call)}
-        ctx.save_for_backward(out, lse, *tensors.values())
-        absent: dict[str, Any] = dict.fromkeys(tensors)
-        ctx.ring, ctx.names, ctx.call = ring, list(tensors), call._replace(**absent)
+    def forward(
+        ctx: Any, ring: Ring, call: Call, extras: Extras | None, *tensors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Autograd sees no tensor in a tuple, so `tensors` repeats those of the two before it."""
+        out, lse = ring.forward(call, extras)
+        ctx.save_for_backward(out, lse, *tensors)
+        ctx.ring, ctx.names = ring, list(_tensors_of(call, extras))
+        ctx.options = {n: value for n, value in call._asdict().items() if n not in ctx.names}
+        ctx.custom = extras and extras.custom
         ctx.set_materialize_grads(False)
         return out, lse
 
@@ -243,30 +248,55 @@ class _RingAttention(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise NotImplementedError("attn_mlir's attention has no second derivative")
-        out, lse, *tensors = ctx.saved_tensors
-        call = ctx.call._replace(**dict(zip(ctx.names, tensors, strict=True)))
+        out, lse, *saved = ctx.saved_tensors
+        tensors = dict(zip(ctx.names, saved, strict=True))
+        call = Call(**ctx.options, **{n: tensors.pop(n) for n in ctx.names if n in Call._fields})
+        extras = ctx.custom and Extras(ctx.custom, tensors)
         dout = torch.zeros_like(out) if grads[0] is None else grads[0]
-        wanted = list(ctx.needs_input_grad[1:4])
-        gradients = ctx.ring.backward(call, out, lse, dout, grads[1], wanted)
-        return None, *(gradients.get(name) for name in Call._fields)
+        names = list(itertools.compress(ctx.names, ctx.needs_input_grad[3:]))
+        gradients = ctx.ring.backward(call, extras, out, lse, dout, grads[1], names)
+        return None, None, None, *(gradients.get(name) for name in ctx.names)
 
 
-def _compile(call: Call) -> Call:
+def _tensors_of(call: Call, extras: Extras | None) -> dict[str, Tensor]:
+    named = *_torch_shards.tensors(call), *_torch_shards.arrays(extras)
+    return {name: tensor for name, tensor, _ in named}
+
+
+def _without_sinks(extras: Extras | None) -> Extras | None:
+    if extras is None:
+        return None
+    return extras._replace(arrays={n: t for n, t in extras.arrays.items() if n != "sinks"})
+
+
+def _add_sinks(out: Tensor, lse: Tensor, sinks: Tensor) -> tuple[Tensor, Tensor]:
+    """Merges in one more part, whose value is zero."""
+    is_empty, sinks = lse == -math.inf, sinks.float()[:, None]
+    # What is -inf gets no gradient.
+    lse, sinks = lse.masked_fill(is_empty, 0), sinks.masked_fill(sinks == -math.inf, -math.inf)
+    kept = (lse - sinks).sigmoid().transpose(1, 2)[..., None]
+    return (out * kept).to(out.dtype), torch.where(is_empty, sinks, torch.logaddexp(lse, sinks))
+
+
+def _compile(call: Call, extras: Extras | None) -> tuple[Call, Extras | None]:
     """A rank that only holds padding runs no kernel, so this is where it learns of a refusal."""
+    call = _torch_shards.separate_ids(call)
     empty: dict[str, Any] = {
-        name: tensor.detach()[:0]
-        for name, tensor, axes in _torch_shards.tensors(call)
-        if "batch" in axes
+        name: tensor[:0] for name, tensor, axes in _torch_shards.tensors(call) if "batch" in axes
     }
-    _torch_ops.forward_op(*_torch_shards.place(call._replace(**empty), {"queries": 0}, 0))
-    return call
+    starts: dict[Axis, int] = {"queries": 0, "keys": 0}
+    with torch.no_grad():
+        _torch_custom.forward(
+            *_torch_shards.place(call._replace(**empty), _without_sinks(extras), starts, 0)
+        )
+    return call, extras
 
 
 def attend(
-    check: Callable[[], Call], layout: Layout, processes: "dist.ProcessGroup | None"
+    check: Check, layout: Layout, processes: "dist.ProcessGroup | None"
 ) -> tuple[Tensor, Tensor]:
-    call, group = _torch_group.agree(
-        lambda: _compile(_torch_shards.separate_ids(check())), layout, processes, method="ring"
+    call, extras, group = _torch_group.agree(
+        lambda: _compile(*check()), layout, processes, method="ring"
     )
     bounds = None
     if call.segment_ids is not None and call.kv_segment_ids is not None:
@@ -282,5 +312,6 @@ def attend(
         _torch_shards.diagonal(call, *lengths),
         partial(transfer, processes),
     )
-    results: tuple[Tensor, Tensor] = _RingAttention.apply(ring, *call)
-    return results
+    sinks, extras = extras.arrays.get("sinks") if extras else None, _without_sinks(extras)
+    out, lse = _RingAttention.apply(ring, call, extras, *_tensors_of(call, extras).values())
+    return (out, lse) if sinks is None else _add_sinks(out, lse, sinks)

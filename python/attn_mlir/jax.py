@@ -12,7 +12,6 @@ from attn_mlir import (
     _custom,
     _ir,
     _jax_all_to_all,
-    _jax_kernels,
     _jax_ops,
     _jax_ring,
     _jax_sharding,
@@ -107,10 +106,14 @@ def _check_call(
     return Call(options, deterministic, custom=custom), operands | arrays
 
 
-def _check_shard(q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any) -> tuple[Call, Arrays]:
-    given = {name: keywords[name] for name in _custom.Arguments._fields if name in keywords}
-    _custom.refuse(_custom.Arguments(**given), "with context parallelism", allowed=("softcap",))
-    return _check_call(q, k, v, **keywords)
+def _check_shard(
+    axes: tuple[Hashable, ...], q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any
+) -> tuple[Call, Arrays]:
+    _custom.refuse_pairwise(keywords)
+    call, operands = _check_call(q, k, v, **keywords)
+    if "diagonal" in operands:
+        operands["diagonal"] *= jax.lax.axis_size(axes)
+    return call, operands
 
 
 def _check_axes(axis_name: Hashable) -> tuple[Hashable, ...]:
@@ -130,6 +133,7 @@ def _select(results: Arrays, return_lse: bool) -> Any:
 
 
 _attend = jax.jit(_jax_ops.attend, static_argnums=(0, 1))
+_attend_in_ring = jax.jit(_jax_ring.attend, static_argnums=(0, 1, 2))
 _attend_all_to_all = jax.jit(_jax_all_to_all.attend, static_argnums=(0, 1, 2))
 
 
@@ -182,10 +186,7 @@ def attention(
         mask_mod,
         deterministic,
     )
-    runner = (
-        _jax_kernels.run_whole if call.custom and call.custom.uses_indices else _jax_sharding.run
-    )
-    return _select(_attend(runner, call, operands), return_lse)
+    return _select(_attend(_jax_sharding.run, call, operands), return_lse)
 
 
 def ring_attention(
@@ -205,9 +206,8 @@ def ring_attention(
     """
     _ring.check_layout(layout)
     axes = _check_axes(axis_name)
-    call, operands = _check_shard(q, k, v, **keywords)
-    operands["q"] = _jax_ops.vary(operands["q"], axes)
-    return _select(_attend(_jax_ring.Ring(axes, layout), call, operands), return_lse)
+    call, operands = _check_shard(axes, q, k, v, **keywords)
+    return _select(_attend_in_ring(axes, layout, call, operands), return_lse)
 
 
 def all_to_all_attention(
@@ -223,5 +223,5 @@ def all_to_all_attention(
     """As `ring_attention`, but devices trade tokens for heads, so their number must divide q's."""
     _ring.check_layout(layout)
     axes = _check_axes(axis_name)
-    call, operands = _check_shard(q, k, v, **keywords)
+    call, operands = _check_shard(axes, q, k, v, **keywords)
     return _select(_attend_all_to_all(axes, layout, call, operands), return_lse)

@@ -12,13 +12,13 @@ from attn_mlir import (
     _custom,
     _torch_all_to_all,
     _torch_custom,
-    _torch_ops,
     _torch_plans,
     _torch_replay,
     _torch_ring,
 )
 from attn_mlir._arguments import Corner, Options, Window
 from attn_mlir._ring import Layout, shard_positions
+from attn_mlir._torch_custom import Extras
 from attn_mlir._torch_drawing import draw_mask
 from attn_mlir._torch_ops import TORCH, Call
 from attn_mlir._torch_plans import Plan, plan_attention, plan_varlen_attention
@@ -81,21 +81,21 @@ def _check_call(
     return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
-def _dispatch(call: Call) -> tuple[Tensor, Tensor]:
-    for argument in call:
+def _dispatch(call: Call, extras: Extras | None = None) -> tuple[Tensor, Tensor]:
+    for argument in (*call, *(extras.arrays.values() if extras else ())):
         if isinstance(argument, Tensor) and hasattr(argument, "device_mesh"):
             # Importing DTensor is slow, and whoever passes one has already done it.
             from attn_mlir import _torch_dtensor
 
-            return _torch_dtensor.attend(call)
-    return _torch_ops.forward(*call)
+            return _torch_dtensor.attend(call, extras)
+    return _torch_custom.forward(call, extras)
 
 
 def _attend(call: Call, given: tuple[Any, ...], corner: Corner | None) -> tuple[Tensor, Tensor]:
     """`given` has the fields of `_custom.Arguments`."""
     if _custom.is_plain(*given):
         return _torch_replay.forward(call, _dispatch)
-    return _torch_custom.attend(call, _custom.Arguments(*given), corner)
+    return _dispatch(call, _torch_custom.prepare(call, _custom.Arguments(*given), corner))
 
 
 def attention(
@@ -212,13 +212,20 @@ def varlen_attention(
     return (out.squeeze(0), lse.squeeze(0)) if return_lse else out.squeeze(0)
 
 
-def _check_shard(q: Tensor, k: Tensor, v: Tensor, return_lse: bool, **options: Any) -> Call:
+def _check_shard(
+    q: Tensor, k: Tensor, v: Tensor, return_lse: bool, **options: Any
+) -> tuple[Call, Extras | None]:
     _arguments.check_flag("return_lse", return_lse)
     if options.get("plan") is not None:
         raise ValueError("plan is given, but context parallelism takes segment_ids instead")
-    given = {name: options.pop(name) for name in _custom.Arguments._fields if name in options}
-    _custom.refuse(_custom.Arguments(**given), "with context parallelism")
-    return _check_call(q, k, v, **options)
+    _custom.refuse_pairwise(options)
+    given = _custom.Arguments(
+        **{n: options.pop(n) for n in _custom.Arguments._fields if n in options}
+    )
+    call = _check_call(q, k, v, **options)
+    if _custom.is_plain(*given):
+        return call, None
+    return call, _torch_custom.prepare(call, given, options.get("corner"))
 
 
 def ring_attention(

@@ -16,6 +16,7 @@ import torch.distributed as dist
 
 import attn_mlir.torch
 import reference
+import sharded_functions
 from attn_mlir import _ring, _torch_ops, _torch_ring
 from attn_mlir.torch import ring_attention, shard_positions
 from reference import BF16
@@ -116,6 +117,32 @@ def test_unmasked_and_without_dq(ranks, device):
 def test_unsigned_ids_have_no_padding(ranks, device):
     ids = reference.ids_of(device, [(200, 120), (255, 83)], dtype=torch.uint8)
     check(ranks, 2, "ring_attention", "zigzag", draw(device, batch=1), "", segment_ids=ids)
+
+
+def attend_with_functions(group, method, tensors):
+    def where(name):
+        length = tensors["k" if name in ("k", "v", "dk", "dv") else "q"].shape[1]
+        own = shard_positions(length, 4, "zigzag")[dist.get_rank(group)]
+        if name.removeprefix("d") not in ("q", "k", "v", "out", "lse"):
+            return ...
+        return (slice(None),) * (2 if "lse" in name else 1) + (own,)
+
+    function = partial(getattr(attn_mlir.torch, method), group=group, layout="zigzag")
+    results = sharded_functions.differentiate(
+        function, {n: t[where(n)] for n, t in tensors.items()}
+    )
+    return {name: (where(name), tensor) for name, tensor in results.items()}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_functions_see_global_indices(ranks, method):
+    tensors = sharded_functions.draw(with_bias=False)
+    expected = sharded_functions.differentiate(attn_mlir.torch.attention, tensors)
+    totals = {name: torch.zeros_like(tensor) for name, tensor in expected.items()}
+    for results in ranks.run(4, attend_with_functions, method, tensors):
+        for name, (where, part) in results.items():
+            totals[name][where] += part
+    sharded_functions.assert_same(totals, expected)
 
 
 def test_huge_scores_merge_with_the_right_weights():
@@ -230,6 +257,8 @@ def fail_on_last_rank(group, method, changes):
         ({"layout": "contiguous"}, "layout is 'contiguous' on rank 3, but must be as on rank 0"),
         ({"layout": "striped"}, "layout is 'striped', but must be 'zigzag' or 'contiguous'"),
         ({"options": {"causal": True}}, "causal is True on rank 3"),
+        ({"options": {"sinks": torch.zeros(4)}}, "sinks, dropout and the functions is"),
+        ({"options": {"bias": torch.zeros(8)}}, "bias is not supported with context parallelism"),
         ({"options": {"casual": True}}, "casual"),
         ({"options": {"segment_ids": torch.zeros(2, 32, dtype=torch.int32)}}, "has shape [2, 32]"),
         ({"k": [1.0]}, "k is a list, but must be a torch.Tensor"),

@@ -16,6 +16,7 @@ from torch.distributed.tensor.debug import CommDebugMode
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 import reference
+import sharded_functions
 from attn_mlir.torch import attention, plan_attention, varlen_attention
 
 BATCH, LENGTH, HEADS, DEPTH, WHOLE = Shard(0), Shard(1), Shard(2), Shard(3), Replicate()
@@ -141,6 +142,38 @@ def planned(q, k, v, segment_ids, causal, **options):
 @pytest.mark.parametrize("split", [BATCH, LENGTH], ids=str)
 def test_a_plan_is_split_too(ranks, split):
     check(ranks, 2, draw(), {"q": [split], "k": [split]}, planned, **PACKED)
+
+
+def attend_with_functions(group, tensors, split):
+    mesh = mesh_of(group, 2)
+    rows = [{LENGTH: Shard(2), HEADS: Shard(1)}.get(placement, placement) for placement in split]
+    placements = dict.fromkeys(("q", "k", "v", "dout"), split)
+    placements |= {"dlse": rows, "bias": rows, "table": [BATCH, WHOLE]}
+    placed = {name: place(t, mesh, placements.get(name)) for name, t in tensors.items()}
+    results = sharded_functions.differentiate(attention, placed)
+    return {n: t.full_tensor() if isinstance(t, DTensor) else t for n, t in results.items()}
+
+
+@pytest.mark.parametrize("split", [[BATCH, HEADS], [LENGTH, HEADS]], ids=str)
+def test_functions_see_global_indices(ranks, split):
+    tensors = sharded_functions.draw(with_bias=True)
+    expected = sharded_functions.differentiate(attention, tensors)
+    for results in ranks.run(4, attend_with_functions, tensors, split):
+        sharded_functions.assert_same(results, expected)
+
+
+def drop_out(group, placement):
+    operands = [place(t, mesh_of(group, 1), [placement]) for t in draw()]
+    torch.manual_seed(dist.get_rank(group))
+    with CommDebugMode() as mode:
+        out = attention(*operands, dropout=0.5)
+    return out.to_local(), mode.get_total_counts()
+
+
+def test_only_replicas_share_a_seed(ranks):
+    (first, _), (second, _) = ranks.run(2, drop_out, WHOLE)
+    assert torch.equal(first, second)
+    assert [count for _, count in ranks.run(2, drop_out, HEADS)] == [0, 0]
 
 
 def compiled(*operands, **options):

@@ -109,7 +109,7 @@ def _time_ring(
         def work() -> None:
             received.clear()
             ring = _torch_ring.Ring(rank, steps, 0, transfer)
-            ring.backward(call, *ring.forward(call), q, None, [True] * 3)
+            ring.backward(call, None, *ring.forward(call, None), q, None, "qkv")
 
         return _time(work, ids.device), sum(received)
 

@@ -10,12 +10,16 @@
 
 #include "Split.h"
 #include "attn/Dialect/Attn/IR/MergeOps.h"
-#include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+#include "attn/Dialect/Attn/Transforms/Functions.h"
 #include "attn/Support/Expr.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -53,6 +57,7 @@ struct LocalOp : DividedOp {
   Value getPart(const NamedTensor &tensor);
 
   Operation *cloneWithLocalMasks();
+  Value keepOnce(Value sinks);
   template <typename OpT>
   void placeInWhole(OpT local);
   Values mergeOverKeys(ValueRange results);
@@ -65,10 +70,11 @@ struct LocalOp : DividedOp {
 
 FailureOr<DividedOp> DividedOp::analyze(Operation *op) {
   FailureOr<MaskSummary> mask = MaskSummary();
-  if (auto attention = dyn_cast<AttentionOpInterface>(op))
+  if (auto attention = dyn_cast<AttentionOpInterface>(op)) {
     mask = MaskSummary::compute(attention);
-  if (failed(mask))
-    return failure();
+    if (failed(mask) || failed(Functions::compute(attention, *mask)))
+      return failure();
+  }
 
   SmallVector<NamedTensor> tensors = getOwnTensors(op);
   Split split(tensors, llvm::map_to_vector<4>(tensors, [](auto &tensor) {
@@ -84,10 +90,6 @@ FailureOr<DividedOp> DividedOp::analyze(Operation *op) {
 
 LogicalResult DividedOp::check() {
   auto refuse = [&] { return op->emitOpError("cannot be partitioned: "); };
-  if (auto attention = dyn_cast<AttentionOpInterface>(op);
-      attention && (attention.getScore() || attention.getSinks() ||
-                    attention.getKeep() || !mask.functions.empty()))
-    return refuse() << "it has a score or mask function, sinks or dropout";
   if (ShapedType::isDynamicShape(grid.getShape()))
     return refuse() << "the grid's shape is not static";
   if (!split[KeyDepthLoop].empty() || !split[ValueDepthLoop].empty())
@@ -172,7 +174,7 @@ Operation *LocalOp::cloneWithLocalMasks() {
                                        shared ? Value() : getPart(ids[1])));
       continue;
     }
-    for (Value operand : source->getOperands())
+    for (Value operand : getUsedValues(source))
       if (!local.contains(operand))
         local.map(operand, getPart({"", operand, {}}));
     // `placeInWhole` accounts for the corner, with the global lengths.
@@ -183,11 +185,20 @@ Operation *LocalOp::cloneWithLocalMasks() {
         });
   }
 
+  // A tensor in `wrt` must stay the very value that it is elsewhere.
+  Value sinks;
+  auto getOperand = [&](const NamedTensor &tensor) {
+    if (tensor.name == "sinks")
+      return sinks = keepOnce(getPart(tensor));
+    if (tensor.name == "wrt")
+      return tensor.axes.empty() ? local.lookup(tensor.value) : sinks;
+    return getPart(tensor);
+  };
   const NamedTensor *tensor = tensors.begin();
   Values operands;
   for (Value operand : op->getOperands())
     operands.push_back(isa<RankedTensorType>(operand.getType())
-                           ? getPart(*tensor++)
+                           ? getOperand(*tensor++)
                        : local.contains(operand) ? local.lookup(operand)
                                                  : shards.lookup(operand));
   Operation *clone = b.clone(*op);
@@ -198,37 +209,79 @@ Operation *LocalOp::cloneWithLocalMasks() {
   return clone;
 }
 
+/// Only the first shard of the keys has the sinks, so they count once.
+Value LocalOp::keepOnce(Value sinks) {
+  if (split[KeyLoop].empty())
+    return sinks;
+  auto type = cast<RankedTensorType>(sinks.getType());
+  Value absent = tensor::SplatOp::create(
+      b, Expr(b, type.getElementType(), -INFINITY), type,
+      tensor::createDynamicDimValues(b, b.getLoc(), sinks));
+  return arith::SelectOp::create(b, getIndex(KeyLoop).eq(0), sinks, absent);
+}
+
+/// Takes `amount` off the `i` that the functions see.
+static void moveQueriesBack(ImplicitLocOpBuilder &b,
+                            ArrayRef<Operation *> functions, Expr amount) {
+  Value table = tensor::FromElementsOp::create(b, Value(amount.toI32()));
+  OpBuilder::InsertionGuard guard(b);
+  for (Operation *function : functions) {
+    Block *body = &function->getRegion(0).front();
+    b.setInsertionPointToStart(body);
+    Value query = PairArguments(body).query;
+    Value read = ReadOp::create(b, b.getI32Type(), table,
+                                Value(Expr(b, b.getI32Type(), 0)));
+    auto moved = arith::SubIOp::create(b, query, read);
+    query.replaceAllUsesExcept(moved, moved);
+  }
+}
+
 /// Tells the local op where its part lies in the whole.
 template <typename OpT>
 void LocalOp::placeInWhole(OpT local) {
+  SetVector<Operation *> descriptions = getDescriptions(local);
+  auto functions = llvm::filter_to_vector(
+      descriptions, llvm::IsaPred<ScoreOp, FunctionMaskOp>);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(local);
   auto getSize = [&](Value tensor, unsigned dim) {
     return Expr(b, b.createOrFold<tensor::DimOp>(tensor, dim));
   };
+  auto add = [](MutableOperandRange operand, Expr offset) {
+    operand.assign(operand.empty() ? offset : offset + operand[0].get());
+  };
   // The queries of a single head of keys form smaller groups than they did.
   if (!split[HeadLoop].empty() && !getLoop(tensors[1], 2))
     local.setGroupSize(std::nullopt);
-  if (!splitsLengths() || (!mask.left && !mask.right))
+  if (!functions.empty() &&
+      !(split[BatchLoop].empty() && split[HeadLoop].empty())) {
+    add(local.getFirstBatchMutable(),
+        getIndex(BatchLoop) * getSize(local.getQ(), 0));
+    add(local.getFirstHeadMutable(),
+        getIndex(HeadLoop) * getSize(local.getQ(), 2));
+  }
+  bool hasBand = mask.left || mask.right;
+  if (!splitsLengths() || (!hasBand && functions.empty()))
     return;
 
   Expr queries = getSize(local.getQ(), 1), keys = getSize(local.getK(), 1);
   Expr first = getIndex(QueryLoop) * queries;
-  Expr firstKey = getIndex(KeyLoop) * keys;
   Expr excess =
       keys * count(split[KeyLoop]) - queries * count(split[QueryLoop]);
   if (mask.needsEqualLengths && !getConstantIntValue(excess))
     cf::AssertOp::create(
         b, excess.eq(0),
         (Twine("q and k differ in length, ") + kChooseCorner).str());
-  if (mask.corner == Corner::BottomRight)
+  if (hasBand && mask.corner == Corner::BottomRight) {
+    // The corner moves the diagonal, but must not move the functions' `i`.
     first = first + excess;
-  if (local.getQPosition()) {
-    first = first + local.getQPosition();
-    firstKey = firstKey + local.getKvPosition();
+    if (!functions.empty())
+      moveQueriesBack(b, functions, excess);
+    for (Operation *description : descriptions)
+      description->moveBefore(local);
   }
-  local.getQPositionMutable().assign(first);
-  local.getKvPositionMutable().assign(firstKey);
+  add(local.getQPositionMutable(), first);
+  add(local.getKvPositionMutable(), getIndex(KeyLoop) * keys);
 }
 
 Values LocalOp::mergeOverKeys(ValueRange results) {

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -29,13 +30,19 @@ using shard::Sharding;
 
 /// Moves `op` and its masks into a function, so that it is compiled only once.
 static void outline(Operation *op, SymbolTable &symbols) {
-  SetVector<Operation *> ops = getDescriptions(op);
-  ops.insert(op);
+  SetVector<Operation *> users = getDescriptions(op), ops;
+  users.insert(op);
   SetVector<Value> inputs;
-  for (Operation *user : ops)
-    for (Value operand : user->getOperands())
-      if (!isa<AttnDialect>(operand.getType().getDialect()))
-        inputs.insert(operand);
+  for (Operation *user : users) {
+    for (Value used : getUsedValues(user)) {
+      // A score function may capture a number only if it is constant.
+      if (user != op && matchPattern(used, m_Constant()))
+        ops.insert(used.getDefiningOp());
+      else if (!isa<AttnDialect>(used.getType().getDialect()))
+        inputs.insert(used);
+    }
+    ops.insert(user);
+  }
 
   ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
   auto function = func::FuncOp::create(

@@ -65,13 +65,16 @@ static LogicalResult annotateTensors(OpBuilder &builder, Operation *op,
       return failure();
     tensors.append(mask->getTensors());
   }
+  for (Operation *source : getDescriptions(op))
+    source->walk(
+        [&](ReadOp read) { tensors.push_back({"", read.getTensor(), {}}); });
   // A tensor in two roles is split only where they agree, since a device can
   // take a part of what it has without asking another.
   llvm::MapVector<Value, NamedTensor> roles;
   for (const NamedTensor &tensor : tensors) {
     NamedTensor &common = roles.insert({tensor.value, tensor}).first->second;
-    if (common.axes != tensor.axes)
-      common.axes.truncate(common.axes.front() == tensor.axes.front() ? 1 : 0);
+    common.axes.erase(llvm::mismatch(common.axes, tensor.axes).first,
+                      common.axes.end());
   }
   for (const auto &[value, tensor] : roles)
     annotate(builder, value, split.getSharding(tensor));
@@ -147,15 +150,16 @@ static void attach(MLIRContext &context) {
 
 void mlir::attn::registerShardingInterfaceExternalModels(
     DialectRegistry &registry) {
-  registry.addExtension(
-      +[](MLIRContext *context, AttnDialect *, shard::ShardDialect *) {
-        // Partitioning creates their ops, and cannot load them by then.
-        context->loadDialect<arith::ArithDialect, cf::ControlFlowDialect>();
-        attach<TensorOpModel, ForwardOp, BackwardOp, MergeOp, MergeBackwardOp>(
-            *context);
-        attach<DescriptionModel, AndMaskOp, CausalMaskOp, OffsetsMaskOp,
-               PlannedMaskOp, SegmentsMaskOp, WindowMaskOp>(*context);
-        // Derived functions add up gradients with it.
-        attach<shard::ElementwiseShardingInterface, arith::AddFOp>(*context);
-      });
+  registry.addExtension(+[](MLIRContext *context, AttnDialect *,
+                            shard::ShardDialect *) {
+    // Partitioning creates their ops, and cannot load them by then.
+    context->loadDialect<arith::ArithDialect, cf::ControlFlowDialect>();
+    attach<TensorOpModel, ForwardOp, BackwardOp, MergeOp, MergeBackwardOp>(
+        *context);
+    attach<DescriptionModel, AndMaskOp, CausalMaskOp, FunctionMaskOp,
+           OffsetsMaskOp, PlannedMaskOp, ScoreOp, SegmentsMaskOp, WindowMaskOp>(
+        *context);
+    // Derived functions add up gradients with it.
+    attach<shard::ElementwiseShardingInterface, arith::AddFOp>(*context);
+  });
 }

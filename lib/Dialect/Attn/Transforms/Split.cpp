@@ -6,6 +6,7 @@
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -42,8 +43,24 @@ std::optional<Loop> mlir::attn::getLoop(const NamedTensor &tensor,
   }
 }
 
+/// Only the sinks have an axis: functions may read a capture anywhere.
+static SmallVector<NamedTensor> getBackwardTensors(BackwardOp op) {
+  SmallVector<NamedTensor> inputs = op.getInputTensors();
+  SmallVector<NamedTensor> results = op.getResultTensors();
+  for (auto [tensor, gradient] : llvm::zip_equal(op.getWrt(), op.getGrads())) {
+    SmallVector<Axis, 4> axes;
+    if (tensor == op.getSinks())
+      axes.push_back(Axis::QueryHeads);
+    inputs.push_back({"wrt", tensor, axes});
+    results.push_back({"grads", gradient, axes});
+  }
+  inputs.append(results);
+  return inputs;
+}
+
 SmallVector<NamedTensor> mlir::attn::getOwnTensors(Operation *op) {
   return TypeSwitch<Operation *, SmallVector<NamedTensor>>(op)
+      .Case<BackwardOp>(getBackwardTensors)
       .Case<AttentionOpInterface, MergeOpInterface>([](auto op) {
         SmallVector<NamedTensor> tensors = op.getInputTensors();
         tensors.append(op.getResultTensors());
@@ -66,6 +83,12 @@ SetVector<Operation *> mlir::attn::getDescriptions(Operation *op) {
   SetVector<Operation *> found;
   collectDescriptions(op, found);
   return found;
+}
+
+SetVector<Value> mlir::attn::getUsedValues(Operation *op) {
+  SetVector<Value> values(llvm::from_range, op->getOperands());
+  getUsedValuesDefinedAbove(op->getRegions(), values);
+  return values;
 }
 
 //===----------------------------------------------------------------------===//

@@ -26,8 +26,12 @@ std::optional<Loop> getLoop(const NamedTensor &tensor, unsigned dim);
 /// The op's own tensors: its operands in order, then its results.
 SmallVector<NamedTensor> getOwnTensors(Operation *op);
 
-/// The ops that make the op's masks, each after those that it uses.
+/// The ops that make the op's masks and functions, each after those that it
+/// uses.
 SetVector<Operation *> getDescriptions(Operation *op);
+
+/// The op's operands, and the values that its regions capture.
+SetVector<Value> getUsedValues(Operation *op);
 
 /// The grid axes along which each loop is divided. Every tensor's sharding
 /// follows from it, by the tensor's axes.
