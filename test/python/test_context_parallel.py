@@ -278,7 +278,7 @@ def refuse(group, method, sizes):
 
 
 def test_refusals_reach_every_rank(ranks):
-    assert all("at most 256" in text for text in ranks.run(2, refuse, METHODS[0], {"dim": 300}))
+    assert all("at most 512" in text for text in ranks.run(2, refuse, METHODS[0], {"dim": 600}))
     texts = ranks.run(2, refuse, METHODS[1], {"heads": 3})
     assert all("q has 3 heads, but must have a multiple of the 2 ranks" in text for text in texts)
 
