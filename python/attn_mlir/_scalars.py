@@ -47,9 +47,10 @@ class Trace:
         return [self.scalar_type(self, "%score", "f32"), *indices] if self._is_score else indices
 
     def emit(self, op: str, element: str) -> "Scalar":
-        if len(self._values) >= _MOST_OPS - 1 and op not in self._values:
-            raise ValueError(f"{self.name} has more than the {_MOST_OPS} operations allowed")
-        name = self._values.setdefault(op, f"%{self.name}.{len(self._values)}")
+        if not (name := self._values.get(op)):
+            if len(self._values) >= _MOST_OPS - 1:
+                raise ValueError(f"{self.name} has more than the {_MOST_OPS} operations allowed")
+            name = self._values[op] = f"%{self.name}.{len(self._values)}"
         return self.scalar_type(self, name, element)
 
     def finish(self, result: Any) -> str:
@@ -90,6 +91,8 @@ class Trace:
         if isinstance(value, Scalar):
             if value.trace is not self:
                 self.refuse("a value from another call")
+            if least in ("i1", value.element):
+                return value
         elif isinstance(value, numbers.Real) or type(value).__name__ == "bool":
             return self.constant(value, max(self._element_of(value), least, key=_RANKS.index))
         elif math.prod(getattr(value, "shape", (1,))) != 1:
@@ -110,6 +113,14 @@ class Trace:
         return "i32" if -(2**31) <= int(number) < 2**31 else "i64"
 
     def promote(self, *values: Any, least: str = "i1") -> list["Scalar"]:
+        # Every call traces anew, so the usual case is worth a short cut.
+        if len(values) == 2 and type(first := values[0]) is self.scalar_type:
+            other, element = values[1], first.element
+            if first.trace is self and element in ("i32", "f32") and least in ("i1", "i32"):
+                if type(other) is int and abs(other) < 2**31:
+                    return [first, self.constant(other, element)]
+                if type(other) is type(first) and other.element == element and other.trace is self:
+                    return [first, other]
         lifted = [v if isinstance(v, numbers.Real) else self.lift(v) for v in values]
         elements = (v.element if isinstance(v, Scalar) else self._element_of(v) for v in lifted)
         element = max(least, *elements, key=_RANKS.index)
@@ -244,7 +255,8 @@ def _divide(trace: Trace, input: Any, other: Any, *, rounding_mode: str | None =
     if rounding_mode not in (None, "floor", "trunc"):
         trace.refuse(f"rounding_mode={rounding_mode!r}")
     op = "arith.floordivsi" if rounding_mode == "floor" else "arith.divsi"
-    quotient = _binary("div", op, "arith.divf")(trace, x, y)
+    op = "arith.divf" if x.element == "f32" else op
+    quotient = trace.emit(f"{op} {x.name}, {y.name} : {x.element}", x.element)
     is_whole = rounding_mode is None or x.element != "f32"
     return quotient if is_whole else trace.apply(str(rounding_mode), quotient)
 
@@ -252,7 +264,7 @@ def _divide(trace: Trace, input: Any, other: Any, *, rounding_mode: str | None =
 def _remainder(rounding_mode: str) -> Operation:
     def operation(trace: Trace, input: Any, other: Any) -> Scalar:
         quotient = _divide(trace, input, other, rounding_mode=rounding_mode)
-        return trace.apply("sub", input, quotient.mul(other))
+        return trace.apply("sub", input, trace.apply("mul", quotient, other))
 
     return operation
 

@@ -157,6 +157,7 @@ static constexpr Intrinsic kIntrinsics[] = {
   {"llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16", nullptr, loadMatrices<true>},
 
   {"llvm.nvvm.shfl.sync.bfly.f32", nullptr, shuffle<true>},
+  {"llvm.nvvm.shfl.sync.bfly.i32", nullptr, shuffle<true>},
   {"llvm.nvvm.shfl.sync.idx.i32", nullptr, shuffle<false>},
   {"llvm.nvvm.vote.any.sync", nullptr, voteAny},
 
@@ -170,6 +171,7 @@ static constexpr Intrinsic kIntrinsics[] = {
 
   {"llvm.nvvm.ex2.approx.ftz", approximate<exp2f>},
   {"llvm.nvvm.lg2.approx.ftz.f", approximate<log2f>},
+  {"llvm.nvvm.rcp.approx.ftz.f", approximate<+[](float x) { return 1 / x; }>},
 
   {"llvm.nvvm.barrier.cta.sync.aligned.all", nullptr, nullptr, /*isBarrier=*/true},
 };

@@ -100,7 +100,7 @@ def test_bad_offsets(device):
 
 def test_the_runtime_checks_sizes_when_the_operator_is_called_directly(device):
     q, k, v = draw(device, 1, 9)
-    rest = (None, None, None, None, False, None, None, False, None, False)
+    rest = (*[None] * 6, False, None, None, False, None, False, None)
     with pytest.raises(ValueError, match=r"9.*4|4.*9"):
         torch.ops.attn_mlir.attention_forward(q, k, v[:, :4], *rest)
 

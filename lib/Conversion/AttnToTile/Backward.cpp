@@ -9,13 +9,11 @@
 // products in all. Where that is not possible, or the order of additions must
 // be fixed, dQ gets a sweep of its own, for two products more.
 //
-// A score function's pullback is linear, so it is applied to P, before the
-// other factor of dS is ready. That factor then multiplies each of its results.
-//
 //===----------------------------------------------------------------------===//
 
 #include "Parameters.h"
 #include "Sweep.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -42,6 +40,13 @@ private:
     Value values, grads;
   };
 
+  /// What a step's weights are made of: q.k, dO.v if dS is wanted, and matrices
+  /// of the two row terms.
+  struct Terms {
+    Expr products, weightGrads;
+    function_ref<Expr()> getShift, getRowTerm;
+  };
+
   void prepare(ScheduleAttr schedule, Value lender);
   /// Each gradient may be null.
   void sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
@@ -53,6 +58,7 @@ private:
   Weights recompute(Sweep &sweep, const Operands &resident,
                     const Operands &streamed, int64_t keyDim,
                     function_ref<Value(Value)> getRowTerm, bool wantsGrads);
+  Weights weigh(Sweep &sweep, const Terms &terms, bool masks);
 
   TileBuilder b;
   const Problem &problem;
@@ -176,42 +182,69 @@ Backward::Weights Backward::recompute(Sweep &sweep, const Operands &resident,
     return b.broadcast(getRowTerm(table), keyDim, products);
   };
 
+  if (!pullback || !wantsGrads)
+    return weigh(sweep,
+                 {products, weightGrads, [&] { return spread(shifts); },
+                  [&] { return spread(rowTerms); }},
+                 /*masks=*/true);
+
+  // A mask's branch in the midst of it would keep all that the pullback needs
+  // of the function in registers, so the branch takes in the whole.
+  Expr shift = spread(shifts), rowTerm = spread(rowTerms);
+  auto side = [&](bool masks) {
+    return [&, masks](OpBuilder &, Location) {
+      Weights weights = weigh(sweep,
+                              {products, weightGrads, [&] { return shift; },
+                               [&] { return rowTerm; }},
+                              masks);
+      scf::YieldOp::create(b, ValueRange{weights.values, weights.grads});
+    };
+  };
+  auto branch =
+      scf::IfOp::create(b, sweep.needsMask(), side(true), side(false));
+  return {branch.getResult(0), branch.getResult(1)};
+}
+
+Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
+                                  bool masks) {
   Evaluator evaluator = sweep.makeEvaluator();
-  Expr scores = sweep.getScores(
-      products, pullback ? pullback->getBody() : nullptr, evaluator);
+  Block *function = pullback ? pullback->getBody() : nullptr;
+  Expr scores = masks
+                    ? sweep.getScores(terms.products, function, evaluator)
+                    : sweep.applyFunction(terms.products, function, evaluator);
   Expr weights =
       pullback
-          ? b.exp(scores + spread(shifts))
+          ? b.exp(scores + terms.getShift())
           : b.exp2(b.fma(scores, sweep.getPendingScale() * std::numbers::log2e,
-                         spread(shifts)));
+                         terms.getShift()));
   Expr isKept;
   if (Block *keep = problem.functions.keep)
     isKept = evaluator.get(getYielded(keep));
   Expr kept = isKept ? isKept.select(weights, 0) : weights;
   Type element = getElementTypeOrSelf(q);
-  if (!wantsGrads)
+  if (!terms.weightGrads)
     return {kept.to(element), {}};
 
-  auto pull = [&](Value gradient) {
-    // A hidden pair's derivative may be anything, NaN too.
-    return gradient == pullback->getSeed()
-               ? weights
-               : weights.eq(0).select(0, evaluator.get(gradient));
-  };
-  Expr factor = weights;
-  if (pullback) {
-    evaluator.bind(pullback->getSeed(), weights);
-    factor = pull(pullback->getScoreGradient());
-  }
+  Expr weightGrads = terms.weightGrads;
   if (isKept)
     weightGrads = isKept.select(weightGrads * problem.keptScale, 0);
-  Expr centered = weightGrads - spread(rowTerms);
-  if (captureSums)
-    for (auto [read, gradient] : pullback->getReads())
-      captureSums->add(sweep.getPosition(), evaluator, read,
-                       pull(gradient) * centered);
-  Value grads = (factor * centered).to(element);
-  return {kept.to(element), grads};
+  Expr grads = weights * (weightGrads - terms.getRowTerm());
+  if (pullback) {
+    evaluator.bind(pullback->getSeed(), grads);
+    auto pull = [&](Value gradient) {
+      Expr value = evaluator.get(gradient);
+      // A hidden pair's derivative may be anything, NaN too.
+      return masks && gradient != pullback->getSeed()
+                 ? weights.eq(0).select(0, value)
+                 : value;
+    };
+    if (captureSums)
+      for (auto [read, gradient] : pullback->getReads())
+        captureSums->add(sweep.getPosition(), evaluator, read, pull(gradient));
+    grads = pull(pullback->getScoreGradient());
+  }
+  Value rounded = grads.to(element);
+  return {kept.to(element), rounded};
 }
 
 void Backward::finishCaptures() {

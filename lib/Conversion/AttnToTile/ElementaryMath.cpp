@@ -46,9 +46,9 @@ static Value reduce(TileBuilder &b, math::PowFOp op) {
 /// A GPU's own tanh is good to only 11 bits, which a cap of 50 makes visible.
 static Value reduce(TileBuilder &b, math::TanhOp op) {
   Expr x = b(op.getOperand()), one = x.like(1);
-  Value share =
-      arith::DivFOp::create(b, one, b.exp2(x * (2 * std::numbers::log2e)) + 1,
-                            arith::FastMathFlags::afn);
+  Value share = arith::DivFOp::create(
+      b, one, b.exp2(x * (2 * std::numbers::log2e)) + 1,
+      arith::FastMathFlags::afn | arith::FastMathFlags::arcp);
   // Near zero that cancels, and two terms of the series do better.
   Expr series = b.fma(x * x, -1.0 / 3, one) * x;
   return (getMagnitude(b, x) < 0x1p-4).select(series, b.fma(b(share), -2, one));

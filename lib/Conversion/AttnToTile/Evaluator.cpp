@@ -16,6 +16,28 @@ static Spread::Dims join(ArrayRef<Spread> all) {
   return static_cast<Spread::Dims>(dims);
 }
 
+static bool hasOffsets(const Problem &problem) {
+  return problem.queryPosition || problem.firstBatch;
+}
+
+ConstantIntRanges Evaluator::getRange(Value value, unsigned depth) const {
+  constexpr unsigned kDeepest = 6;
+  unsigned width = ConstantIntRanges::getStorageBitwidth(value.getType());
+  auto range = ConstantIntRanges::maxRange(width);
+  if (isa<BlockArgument>(value) && !hasOffsets(problem))
+    return ConstantIntRanges::fromSigned({width, 0},
+                                         APInt::getSignedMaxValue(width));
+  auto op = value.getDefiningOp<InferIntRangeInterface>();
+  if (!op || depth == kDeepest ||
+      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IntegerType>))
+    return range;
+  op.inferResultRanges(
+      llvm::map_to_vector(op->getOperands(),
+                          [&](Value x) { return getRange(x, depth + 1); }),
+      [&](Value, const ConstantIntRanges &inferred) { range = inferred; });
+  return range;
+}
+
 Type Evaluator::getType(Type element, Spread::Dims dims) const {
   if (dims == Spread::None)
     return element;
@@ -83,8 +105,9 @@ SmallVector<Spread> Evaluator::resolveIndices(ReadOp read) {
   SmallVector<Spread> indices;
   for (auto [dim, given] : llvm::enumerate(read.getIndices())) {
     Spread index = evaluate(given);
-    index.value = resolveIndex(
-        b, index.value, b.dim(buffer, static_cast<int64_t>(dim)).toI32());
+    index.value = resolveIndex(b, index.value,
+                               b.dim(buffer, static_cast<int64_t>(dim)).toI32(),
+                               getRange(given).smin().isNegative());
     indices.push_back(index);
   }
   return indices;
@@ -122,22 +145,40 @@ static bool dividesIndex(Operation *op) {
 Spread Evaluator::evaluateOp(Operation *op) {
   SmallVector<Spread> operands = llvm::map_to_vector(
       op->getOperands(), [&](Value operand) { return evaluate(operand); });
+  if (llvm::any_of(op->getOperands(), [&](Value operand) {
+        return fromScore.contains(operand);
+      })) {
+    fromScore.insert(op->getResult(0));
+    return {evaluateLoosely(op, operands), Spread::Both};
+  }
   Spread::Dims dims = join(operands);
   Values widened = llvm::map_to_vector<6>(
       operands, [&](Spread operand) { return widen(operand, dims); });
   // Without offsets no index is negative, and unsigned division is cheaper.
-  if (dividesIndex(op) && !problem.queryPosition && !problem.firstBatch)
+  if (dividesIndex(op) && !hasOffsets(problem))
     return {b(widened[0]) / widened[1], dims};
+  return {cloneTotal(b, op, widened), dims};
+}
 
-  Value result = cloneTotal(b, op, widened);
-  if (llvm::none_of(op->getOperands(),
-                    [&](Value operand) { return fromScore.contains(operand); }))
-    return {result, dims};
-  // A score is already rounded, so its quotients need not be exact. Those of
-  // indices may be, since they may decide a bucket.
-  fromScore.insert(op->getResult(0));
-  if (auto quotient = result.getDefiningOp<arith::DivFOp>())
-    quotient.setFastmath(arith::FastMathFlags::afn |
-                         arith::FastMathFlags::arcp);
-  return {result, dims};
+/// A score is already rounded, so what follows from it may round otherwise than
+/// it is written. Arithmetic on indices may not, since it may decide a bucket.
+Value Evaluator::evaluateLoosely(Operation *op, ArrayRef<Spread> operands) {
+  using enum arith::FastMathFlags;
+  Values matrices = llvm::map_to_vector<6>(
+      operands, [&](Spread operand) { return widen(operand, Spread::Both); });
+  if (isa<arith::DivFOp>(op) && operands[1].dims != Spread::Both) {
+    Expr divisor = b(operands[1].value);
+    matrices[1] =
+        widen({divisor.like(1) / divisor, operands[1].dims}, Spread::Both);
+  } else if (isa<arith::DivFOp>(op)) {
+    return arith::DivFOp::create(b, matrices[0], matrices[1], afn | arcp);
+  }
+  if (isa<arith::MulFOp, arith::DivFOp>(op))
+    return arith::MulFOp::create(b, matrices[0], matrices[1],
+                                 contract | reassoc);
+  if (isa<arith::AddFOp>(op))
+    return arith::AddFOp::create(b, matrices[0], matrices[1], contract);
+  if (isa<arith::SubFOp>(op))
+    return arith::SubFOp::create(b, matrices[0], matrices[1], contract);
+  return cloneTotal(b, op, matrices);
 }

@@ -5,6 +5,7 @@
 
 #include "Problem.h"
 #include "TileBuilder.h"
+#include "mlir/Interfaces/InferIntRangeInterface.h"
 
 namespace mlir::attn {
 
@@ -48,6 +49,8 @@ private:
   Spread evaluateArgument(BlockArgument argument);
   Spread evaluateRead(ReadOp read);
   Spread evaluateOp(Operation *op);
+  Value evaluateLoosely(Operation *op, ArrayRef<Spread> operands);
+  ConstantIntRanges getRange(Value value, unsigned depth = 0) const;
   SmallVector<Spread> resolveIndices(ReadOp read);
   Value widen(Spread x, Spread::Dims dims);
   Type getType(Type element, Spread::Dims dims) const;

@@ -60,7 +60,8 @@ int64_t mlir::attn::getWidestSum(const Target &target) {
 /// of 8 where there are few queries to fill them.
 static int64_t countPackedHeads(const Problem &problem, Sequence resident,
                                 ScheduleAttr schedule) {
-  if (problem.target->movesOnlyBlocks)
+  // A tile of one head adds to fewer places of a captured tensor's gradient.
+  if (problem.target->movesOnlyBlocks || !problem.captureGrads.empty())
     return 1;
   int64_t rows = resident == Sequence::Queries ? schedule.getRows()
                                                : schedule.getColumns();
@@ -255,14 +256,22 @@ Evaluator Sweep::makeEvaluator() {
   return {b, problem, pair, {resident.size(), streamed.size()}};
 }
 
+Expr Sweep::applyFunction(Expr products, Block *function,
+                          Evaluator &evaluator) {
+  if (!function)
+    return getPendingScale() == problem.scale ? products
+                                              : products * problem.scale;
+  using enum arith::FastMathFlags;
+  evaluator.bind(function->getArgument(0),
+                 arith::MulFOp::create(b, products,
+                                       products.like(problem.scale),
+                                       contract | reassoc));
+  return evaluator.get(getYielded(function));
+}
+
 Expr Sweep::getScores(Expr products, Block *function, Evaluator &evaluator) {
   Expr scores =
-      getPendingScale() == problem.scale ? products : products * problem.scale;
-  if (function) {
-    evaluator.bind(function->getArgument(0), scores);
-    scores = evaluator.get(getYielded(function));
-  }
-  scores = hideOutsideIntervals(scores);
+      hideOutsideIntervals(applyFunction(products, function, evaluator));
   if (!blockList)
     return scores;
   auto mask = [&]() -> Values {
@@ -272,9 +281,16 @@ Expr Sweep::getScores(Expr products, Block *function, Evaluator &evaluator) {
   return b(buildIf(b, isPartial, mask, scores)[0]);
 }
 
+Expr Sweep::isEdge() const {
+  return (streamed.token < item.interior.begin) |
+         (streamed.token + streamed.tokens > item.interior.end);
+}
+
+Expr Sweep::needsMask() const {
+  return blockList ? isEdge() | isPartial : isEdge();
+}
+
 Expr Sweep::hideOutsideIntervals(Expr scores) {
-  Expr isEdge = (streamed.token < item.interior.begin) |
-                (streamed.token + streamed.tokens > item.interior.end);
   auto mask = [&]() -> Values {
     auto [begin, end] =
         rowIntervals.begin ? rowIntervals : intervals.get(resident);
@@ -288,5 +304,5 @@ Expr Sweep::hideOutsideIntervals(Expr scores) {
         b, item.comparesIds.ne(0),
         [&]() -> Values { return {hideOtherSegments(masked)}; }, masked);
   };
-  return b(buildIf(b, isEdge, mask, scores)[0]);
+  return b(buildIf(b, isEdge(), mask, scores)[0]);
 }

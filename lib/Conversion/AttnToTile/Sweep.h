@@ -62,6 +62,10 @@ public:
   /// `function` is the score function or a copy of it, or null if there is
   /// none.
   Expr getScores(Expr products, Block *function, Evaluator &evaluator);
+  /// The same, with nothing hidden.
+  Expr applyFunction(Expr products, Block *function, Evaluator &evaluator);
+  /// Within loop: whether the step may have a hidden pair.
+  Expr needsMask() const;
   /// Positive, so that it commutes with a maximum and folds into exp2.
   double getPendingScale() const;
 
@@ -72,6 +76,7 @@ private:
   std::pair<Expr, Expr> takePart(Expr steps) const;
   Values loopOverList(ValueRange state,
                       function_ref<Values(const Rows &, ValueRange)> body);
+  Expr isEdge() const;
   Expr hideOutsideIntervals(Expr scores);
   Expr hideOtherSegments(Expr scores);
 

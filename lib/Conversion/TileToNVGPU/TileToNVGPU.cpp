@@ -33,6 +33,22 @@ static void lowerAny(ThreadBuilder &b, AnyOp op) {
       b(LLVM::IsConstantOp::create(b, own)).select(own, vote));
 }
 
+/// LLVM would scale the divisor first, in case it is subnormal.
+static void lowerApproximateQuotients(ThreadBuilder &b, LaunchOp launch) {
+  for (arith::DivFOp op : collectOps<arith::DivFOp>(launch)) {
+    if (!isa<VectorType>(op.getType()) ||
+        !bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn |
+                                                  arith::FastMathFlags::arcp))
+      continue;
+    b.setInsertionPoint(op);
+    Values elements = b.toElements(op.getRhs());
+    for (Value &element : elements)
+      element = NVVM::RcpApproxFtzF32Op::create(b, b.getF32Type(), element);
+    op.replaceAllUsesWith(b(b.fromElements(elements)) * op.getLhs());
+    op.erase();
+  }
+}
+
 /// A shuffle tells ptxas that the warp's number is the same in all lanes, so
 /// that addresses and branches that follow from it stay in uniform registers.
 static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
@@ -109,6 +125,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   }
   for (Operation *op : llvm::reverse(ops))
     op->erase();
+  lowerApproximateQuotients(b, launch);
   if (target.isAsynchronous)
     pinVectorWork(b, launch);
 

@@ -81,6 +81,9 @@ void emitCollect(Emitter &b, CollectOp op);
 /// `locks` is a buffer that `createLocks` made in the program's body.
 void emitAccumulate(Emitter &b, AccumulateOp op, Value locks);
 
+/// Loads the vector whose lanes `indices`, vectors or scalars, place.
+Value emitGather(Emitter &b, Value buffer, ValueRange indices, int64_t width);
+
 Value createLocks(ImplicitLocOpBuilder &b);
 /// Prefetches one of so many parts of the box that follows the one that `op`
 /// loads, which a loop is likely to load next. It may lie outside the buffer.

@@ -250,10 +250,11 @@ Values Patch::evaluateElementwise(Operation *op) {
   Values results;
   for (size_t i = 0; i < operands.front().size(); ++i) {
     if (auto gather = dyn_cast<GatherOp>(op)) {
-      results.push_back(buildElementLoads(
+      results.push_back(emitGather(
           b, gather.getBuffer(),
           llvm::map_to_vector(llvm::drop_begin(operands),
-                              [&](const Values &index) { return index[i]; })));
+                              [&](const Values &index) { return index[i]; }),
+          width));
       continue;
     }
     Operation *copy = b.clone(*op);

@@ -302,3 +302,17 @@ void tile::emitScatterAdd(Emitter &b, ScatterAddOp op) {
                [&](Value column, int64_t) { add(row, column); });
   });
 }
+
+Value tile::emitGather(Emitter &b, Value buffer, ValueRange indices,
+                       int64_t width) {
+  Values elements;
+  for (int64_t lane = 0; lane < width; ++lane) {
+    Values place = llvm::map_to_vector<6>(indices, [&](Value index) {
+      return isTile(index) ? b.createOrFold<vector::ExtractOp>(index, lane)
+                           : index;
+    });
+    elements.push_back(memref::LoadOp::create(b, buffer, toIndices(b, place)));
+  }
+  return vector::FromElementsOp::create(
+      b, VectorType::get(width, elements.front().getType()), elements);
+}

@@ -188,10 +188,12 @@ Value mlir::attn::cloneTotal(ImplicitLocOpBuilder &b, Operation *op,
   return copy->getResult(0);
 }
 
-Value mlir::attn::resolveIndex(ImplicitLocOpBuilder &b, Value index,
-                               Value size) {
+Value mlir::attn::resolveIndex(ImplicitLocOpBuilder &b, Value index, Value size,
+                               bool mayBeNegative) {
   // As unsigned numbers, the negative ones are the greatest.
   Expr given(b, index);
-  Value wrapped = b.createOrFold<arith::MinUIOp>(given, given + size);
+  Value wrapped = mayBeNegative
+                      ? b.createOrFold<arith::MinUIOp>(given, given + size)
+                      : index;
   return b.createOrFold<arith::MinUIOp>(wrapped, given.like(Expr(b, size) - 1));
 }

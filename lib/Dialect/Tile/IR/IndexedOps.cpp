@@ -2,9 +2,7 @@
 
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -35,27 +33,4 @@ LogicalResult GatherOp::verify() {
 LogicalResult ScatterAddOp::verify() {
   return verifyIndices(*this, getBuffer().getType(), getIndices(),
                        getTile().getType());
-}
-
-Value tile::buildElementLoads(ImplicitLocOpBuilder &b, Value buffer,
-                              ValueRange indices) {
-  SmallVector<SmallVector<Value>> lanes(indices.size());
-  size_t count = 1;
-  for (auto [index, elements] : llvm::zip_equal(indices, lanes)) {
-    if (isa<VectorType>(index.getType()))
-      b.createOrFold<vector::ToElementsOp>(elements, index);
-    else
-      elements.push_back(index);
-    count = std::max(count, elements.size());
-  }
-  SmallVector<Value> loaded;
-  for (size_t lane = 0; lane < count; ++lane) {
-    auto place = llvm::map_to_vector(lanes, [&](ArrayRef<Value> elements) {
-      return b.createOrFold<arith::IndexCastUIOp>(
-          b.getIndexType(), elements[lane % elements.size()]);
-    });
-    loaded.push_back(memref::LoadOp::create(b, buffer, place));
-  }
-  return vector::FromElementsOp::create(
-      b, VectorType::get(std::ssize(loaded), loaded.front().getType()), loaded);
 }

@@ -5,6 +5,7 @@ attn_compiler_sources(
   Distribute.cpp
   DistributeMemory.cpp
   DistributeVectors.cpp
+  Elements.cpp
   ExpandChannels.cpp
   Fetches.cpp
   InferLayouts.cpp

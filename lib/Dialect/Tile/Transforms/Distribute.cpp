@@ -64,6 +64,7 @@ private:
   ScheduleAttr schedule;
   const Target &target;
   DenseMap<Value, Layout> layouts;
+  DenseMap<Block *, Elements> elements;
 };
 } // namespace
 
@@ -100,6 +101,7 @@ bool TileDistribution::usesCopyEngine(StoreOp store,
 
 LogicalResult TileDistribution::rewrite(Operation *op) {
   ThreadBuilder b(op, target);
+  Elements &scalars = elements[op->getBlock()];
   auto replace = [&](Value share) {
     if (!share)
       return failure();
@@ -114,8 +116,8 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
     kept.setLayoutAttr(b.getAttr<LayoutAttr>(layouts.lookup(tile)));
     return success();
   };
-  auto expand = [&](auto write) {
-    distribute(b, write, layouts.lookup(write->getOperand(0)));
+  auto expand = [&](auto write, auto &...more) {
+    distribute(b, write, layouts.lookup(write->getOperand(0)), more...);
     write.erase();
     return success();
   };
@@ -131,9 +133,9 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
       op->setDiscardableAttr(kLhsLayoutAttr, b.getAttr<LayoutAttr>(lhs));
   if (auto select = dyn_cast<arith::SelectOp>(op);
       select && isa<VectorType>(select.getCondition().getType()))
-    return replace(distribute(b, select, layouts.lookup(select)));
+    return replace(distribute(b, select, layouts.lookup(select), scalars));
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<LoadOp, GatherOp, CollectOp, IotaOp, tile::BroadcastOp, InRangeOp>(
+      .Case<LoadOp, CollectOp, IotaOp, tile::BroadcastOp, InRangeOp>(
           [&](auto maker) {
             return replace(distribute(b, maker, layouts.lookup(maker)));
           })
@@ -151,7 +153,11 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
         auto type = cast<ShapedType>(getShareType(splat.getType(), layout));
         return replace(arith::ConstantOp::create(b, splat.resizeSplat(type)));
       })
-      .Case<AccumulateOp, ScatterAddOp>(expand)
+      .Case([&](AccumulateOp accumulate) { return expand(accumulate); })
+      .Case([&](GatherOp gather) {
+        return replace(distribute(b, gather, layouts.lookup(gather), scalars));
+      })
+      .Case([&](ScatterAddOp scatter) { return expand(scatter, scalars); })
       .Case([&](StoreOp store) {
         return usesCopyEngine(store, layouts.lookup(store.getTile()))
                    ? annotate(store, store.getTile())

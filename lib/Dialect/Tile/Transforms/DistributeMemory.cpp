@@ -2,6 +2,7 @@
 
 #include "Distribution.h"
 #include "Fetches.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/MapVector.h"
@@ -219,13 +220,32 @@ void tile::distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout) {
                 });
 }
 
-Value tile::distribute(ThreadBuilder &b, GatherOp op, const Layout &) {
-  return buildElementLoads(b, op.getBuffer(), op.getIndices());
+static Values getPlace(ThreadBuilder &b, ValueRange indices, int64_t reg,
+                       Elements &scalars) {
+  return llvm::map_to_vector<6>(
+      indices, [&](Value index) { return scalars.get(b, index, reg); });
+}
+
+static Values toIndices(ThreadBuilder &b, ValueRange place) {
+  return llvm::map_to_vector<6>(place, [&](Value index) {
+    return b.createOrFold<arith::IndexCastUIOp>(b.getIndexType(), index);
+  });
+}
+
+Value tile::distribute(ThreadBuilder &b, GatherOp op, const Layout &layout,
+                       Elements &scalars) {
+  Values elements;
+  for (int64_t reg : llvm::seq(layout.count(Unit::Register)))
+    elements.push_back(memref::LoadOp::create(
+        b, op.getBuffer(),
+        toIndices(b, getPlace(b, op.getIndices(), reg, scalars))));
+  return b.fromElements(elements);
 }
 
 /// A thread sums each run of its elements that have one place. It takes them
 /// diagonal by diagonal, since places so often follow from a distance.
-void tile::distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout) {
+void tile::distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout,
+                      Elements &scalars) {
   auto registers = llvm::to_vector(llvm::seq(layout.count(Unit::Register)));
   llvm::sort(registers, [&](int64_t first, int64_t second) {
     auto getRank = [&](int64_t reg) {
@@ -236,27 +256,39 @@ void tile::distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout) {
     return getRank(first) < getRank(second);
   });
   Values terms = b.toElements(op->getOperand(0));
-  SmallVector<Values> indices =
-      llvm::map_to_vector(op.getIndices(), [&](Value index) {
-        return isa<VectorType>(index.getType()) ? b.toElements(index)
-                                                : Values(terms.size(), index);
-      });
-
-  Expr isWriter = b.isFirstHolder(layout), carried;
-  for (auto [position, reg] : llvm::enumerate(registers)) {
-    bool isLast = position + 1 == registers.size();
-    Expr sum = carried ? carried + terms[reg] : b(terms[reg]);
-    Expr ends(b, b.getI1Type(), isLast ? 1 : 0);
-    Values place;
-    for (const Values &index : indices) {
-      place.push_back(
-          arith::IndexCastUIOp::create(b, b.getIndexType(), index[reg]));
-      if (!isLast)
-        ends = b(index[reg]).ne(index[registers[position + 1]]) | ends;
-    }
-    buildWhen(b, isWriter & ends, [&] {
-      AtomicAddOp::create(b, b.fromElements(sum), op.getBuffer(), place);
+  Expr isWriter = b.isFirstHolder(layout), sum = b(terms[registers.front()]);
+  Values place = getPlace(b, op.getIndices(), registers.front(), scalars);
+  auto addIf = [&](Expr condition) {
+    buildWhen(b, condition, [&] {
+      AtomicAddOp::create(b, b.fromElements(sum), op.getBuffer(),
+                          toIndices(b, place));
     });
-    carried = ends.select(-0.0, sum);
+  };
+  for (int64_t reg : llvm::drop_begin(registers)) {
+    Values next = getPlace(b, op.getIndices(), reg, scalars);
+    Expr moves(b, b.getI1Type(), 0);
+    for (auto [old, index] : llvm::zip_equal(place, next))
+      moves = b(old).ne(index) | moves;
+    addIf(isWriter & moves);
+    sum = moves.select(terms[reg], sum + terms[reg]);
+    place = next;
   }
+
+  // Often that is one run, and the whole warp's has one place.
+  sum = isWriter.select(sum, 0);
+  auto lanes = static_cast<int32_t>(b.target.lanesPerWarp);
+  for (int32_t bit = 1; bit < lanes; bit *= 2) {
+    auto exchange = [&](Value own) {
+      return b(gpu::ShuffleOp::create(b, own, bit, lanes, gpu::ShuffleMode::XOR)
+                   .getShuffleResult());
+    };
+    Expr shares(b, b.getI1Type(), 1);
+    for (auto [index, own] : llvm::zip_equal(op.getIndices(), place))
+      if (isa<VectorType>(index.getType()))
+        shares = exchange(own).eq(own) & shares;
+    Expr total = exchange(sum) + sum;
+    sum = shares.select((b.getLane() & bit).eq(0).select(total, 0), sum);
+  }
+  addIf(
+      b(arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, sum, sum.like(0))));
 }

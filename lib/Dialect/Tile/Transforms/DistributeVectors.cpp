@@ -143,11 +143,17 @@ static SmallVector<int64_t> getRegistersByRow(const Layout &layout) {
 /// Selects element by element, since LLVM would widen a vector of conditions to
 /// integers and back.
 Value tile::distribute(ThreadBuilder &b, arith::SelectOp op,
-                       const Layout &layout) {
+                       const Layout &layout, Elements &scalars) {
   Values elements = b.toElements(op.getTrueValue());
   Values others = b.toElements(op.getFalseValue());
-  Values conditions = b.toElements(op.getCondition());
   auto gathered = op.getCondition().getDefiningOp<vector::FromElementsOp>();
+  if (!gathered && layout.getRank() == 2) {
+    for (int64_t reg : getRegisters(layout))
+      elements[reg] = b(scalars.get(b, op.getCondition(), reg))
+                          .select(elements[reg], others[reg]);
+    return b.fromElements(elements);
+  }
+  Values conditions = b.toElements(op.getCondition());
   bool isOnlyUser = gathered && gathered->hasOneUse();
   for (int64_t reg : getRegistersByRow(layout)) {
     // Few predicates can be live at once, so each is made where it is used.

@@ -8,8 +8,8 @@
 #ifndef ATTN_LIB_DIALECT_TILE_TRANSFORMS_DISTRIBUTION_H
 #define ATTN_LIB_DIALECT_TILE_TRANSFORMS_DISTRIBUTION_H
 
+#include "Elements.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
-#include "attn/Dialect/Tile/Transforms/ThreadCode.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::attn::tile {
@@ -34,14 +34,17 @@ Value distribute(ThreadBuilder &b, LoadOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, StoreOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, CollectOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout);
-Value distribute(ThreadBuilder &b, GatherOp op, const Layout &layout);
-void distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout);
+Value distribute(ThreadBuilder &b, GatherOp op, const Layout &layout,
+                 Elements &scalars);
+void distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout,
+                Elements &scalars);
 
 // DistributeVectors.cpp. Null is a failure that has been reported.
 
 Value distribute(ThreadBuilder &b, IotaOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, BroadcastOp op, const Layout &layout);
-Value distribute(ThreadBuilder &b, arith::SelectOp op, const Layout &layout);
+Value distribute(ThreadBuilder &b, arith::SelectOp op, const Layout &layout,
+                 Elements &scalars);
 Value distribute(ThreadBuilder &b, InRangeOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
                  const Layout &layout);

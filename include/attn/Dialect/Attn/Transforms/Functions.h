@@ -42,7 +42,8 @@ bool dependsOn(Value value, Value argument);
 Value cloneTotal(ImplicitLocOpBuilder &b, Operation *op, ValueRange operands);
 
 /// Where `attn.read` looks for `index`, in a dimension of `size`, an i32.
-Value resolveIndex(ImplicitLocOpBuilder &b, Value index, Value size);
+Value resolveIndex(ImplicitLocOpBuilder &b, Value index, Value size,
+                   bool mayBeNegative = true);
 
 /// A copy of a score function that also pulls a gradient back from its result.
 class Pullback {
