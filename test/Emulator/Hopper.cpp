@@ -133,8 +133,9 @@ template <uint32_t rank>
 static void storeBox(const Site &, Lane &lane, Frame &frame) {
   forEachChunk(lane, frame, 1, rank,
                [&](uint32_t offset, char *destination, int64_t inside) {
-                 std::memcpy(destination,
-                             startRead(lane, lane.bulkReads, offset), inside);
+                 if (inside > 0)
+                   std::memcpy(destination,
+                               startRead(lane, lane.bulkReads, offset), inside);
                });
 }
 

@@ -17,7 +17,7 @@ def check(device, tmp_path_factory):
 @pytest.mark.parametrize(
     ("dim", "dtype", "packed", "deterministic"),
     [
-        (64, F16, False, True),
+        (24, F16, False, True),
         (64, BF16, True, False),
         (128, BF16, False, False),
         (120, F16, False, True),

@@ -99,6 +99,12 @@ def test_scores_that_climb_or_fall_steeply(device, direction):
     check([q, k, v], wanted="kv", causal=True)
 
 
+@pytest.mark.parametrize("factor", [40, 1e4])
+def test_float32_gradients_at_huge_scores(device, factor):
+    q, k, v = draw(device, 1, 200, dim=48, dtype=torch.float32)
+    check([q * factor, k * factor, v], wanted="v", causal=True)
+
+
 @pytest.mark.xfail(reason="the backward's row term comes from the rounded `out`", strict=True)
 def test_dq_when_keys_share_a_huge_offset(device):
     q, k, v = draw(device, 1, 200)

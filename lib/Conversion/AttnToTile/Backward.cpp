@@ -60,12 +60,19 @@ private:
                     function_ref<Value(Value)> getRowTerm, bool wantsGrads);
   Weights weigh(Sweep &sweep, const Terms &terms, bool masks);
 
+  /// One instruction can scale a score to base 2 and subtract lse, but with an
+  /// error that grows with lse. That shows in f32, and where a score function
+  /// takes lse far from zero.
+  bool subtractsFirst() const {
+    return pullback || getElementTypeOrSelf(q).isF32();
+  }
+
   TileBuilder b;
   const Problem &problem;
   /// Heads-first views; null for gradients that are not wanted.
   Value q, k, v, out, outGrad, qGrad, kGrad, vGrad;
-  /// [batch, head, token]: -lse and D. The first is in base 2, unless a score
-  /// function might take it too far from zero for that.
+  /// [batch, head, token]: -lse and D. The first is in base 2, unless it is
+  /// subtracted first.
   Value shifts, rowTerms;
   std::optional<Pullback> pullback;
   /// Set until some sweep has added to them.
@@ -150,7 +157,7 @@ void Backward::prepare(ScheduleAttr schedule, Value lender) {
   auto body = [&](const Rows &rows) {
     Expr lse = b.load(problem.lse, rows);
     Expr isEmpty = lse.eq(-INFINITY);
-    double factor = pullback ? -1 : -std::numbers::log2e;
+    double factor = subtractsFirst() ? -1 : -std::numbers::log2e;
     b.store(isEmpty.select(0, lse * factor), shifts, rows);
     if (!rowTerms)
       return;
@@ -212,11 +219,11 @@ Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
   Expr scores = masks
                     ? sweep.getScores(terms.products, function, evaluator)
                     : sweep.applyFunction(terms.products, function, evaluator);
-  Expr weights =
-      pullback
-          ? b.exp(scores + terms.getShift())
-          : b.exp2(b.fma(scores, sweep.getPendingScale() * std::numbers::log2e,
-                         terms.getShift()));
+  double scale = sweep.getPendingScale();
+  Expr weights = subtractsFirst()
+                     ? b.exp(scores * scale + terms.getShift())
+                     : b.exp2(b.fma(scores, scale * std::numbers::log2e,
+                                    terms.getShift()));
   Expr isKept;
   if (Block *keep = problem.functions.keep)
     isKept = evaluator.get(getYielded(keep));
