@@ -19,17 +19,20 @@ def _list_accepted(names: Iterable[str], ask: Callable[[str], str | None]) -> st
 
 
 def _describe_elements(target: str) -> str:
-    def find_largest_head(dtype: str) -> int:
+    def describe_heads(dtype: str) -> str:
         def is_refused(size: int) -> bool:
             return why_unsupported(target, dtype, size) is not None
 
-        return bisect.bisect_left(range(1, _LARGEST_PROBE), True, key=is_refused)
+        step = next(size for size in range(1, _LARGEST_PROBE) if not is_refused(size))
+        sizes = range(step, _LARGEST_PROBE, step)
+        largest = sizes[bisect.bisect_left(sizes, True, key=is_refused) - 1]
+        return f"1 to {largest}" if step == 1 else f"multiples of {step} to {largest}"
 
-    dtypes: dict[int, list[str]] = {}
+    dtypes: dict[str, list[str]] = {}
     for name in _ir.FLOAT_TYPES:
         if why_unsupported(target, name, 64) is None:
-            dtypes.setdefault(find_largest_head(name), []).append(name)
-    return "; ".join(f"{', '.join(names)}: 1 to {size}" for size, names in dtypes.items())
+            dtypes.setdefault(describe_heads(name), []).append(name)
+    return "; ".join(f"{', '.join(names)}: {sizes}" for sizes, names in dtypes.items())
 
 
 def _describe(target: str) -> dict[str, str]:

@@ -197,6 +197,28 @@ static constexpr Row kModifiedRows[] = {
    "store_panels = 1"},
 };
 
+/// On a GPU, FP8 has no rows but these. A product's fresh sums take the
+/// registers that rotation would need.
+static constexpr Row kFloat8Rows[] = {
+  {"sm_90a", "forward", 64,
+   "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 3, "
+   "prefetched = 1, store_panels = 1"},
+  {"sm_90a", "forward", 256,
+   "rows = 128, columns = 128, depth_multiple = 32, groups = 2, "
+   "prefetched = 1, store_panels = 2"},
+
+  {"sm_90a", "backward", 64,
+   "rows = 128, columns = 128, depth_multiple = 64, groups = 2, stages = 3, "
+   "reverse = true, prefetched = 3, store_panels = 1"},
+  {"sm_90a", "backward", 128,
+   "rows = 128, columns = 64, depth_multiple = 128, groups = 2, stages = 3, "
+   "reverse = true, prefetched = 1, store_panels = 1"},
+
+  {"sm_90a", "backward_q", 128,
+   "rows = 128, columns = 64, depth_multiple = 32, groups = 2, stages = 3, "
+   "store_panels = 2"},
+};
+
 /// Hopper's asynchronous products cannot transpose f32, so all NVIDIA's GPUs
 /// take these.
 static constexpr Row kF32Rows[] = {
@@ -234,6 +256,8 @@ static const Row *findRow(const Target &target, const KernelTraits &kernel) {
     });
     return found == rows.end() ? nullptr : found;
   };
+  if (kernel.bits == 8 && target.lanesPerWarp && kernel.name != "prepare")
+    return search(kFloat8Rows);
   // On a GPU, the other tables' products take only 16 bits.
   if (kernel.bits == 32 && target.name.starts_with("sm_") &&
       kernel.name != "prepare")

@@ -18,7 +18,9 @@ struct Accuracy {
 };
 
 /// Judges `got`, the value of a function's `result`. It may be three times as
-/// far from `exact` as `unfused` is, plus two rounding steps.
+/// far from `exact` as `unfused` is, plus two rounding steps. If the function
+/// has FP8 attention, errors are relative, in the L2 norm, and the factor
+/// is 1.5.
 Accuracy measureAccuracy(func::FuncOp function, Value result, const Array &got,
                          const Array &exact, const Array &unfused);
 

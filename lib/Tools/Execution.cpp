@@ -4,6 +4,7 @@
 
 #include "Jit.h"
 #include "attn/Pipelines/Dumps.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -45,6 +46,16 @@ struct Results {
   TypeRange types;
   std::vector<Array> arrays{};
   llvm::Error error = llvm::Error::success();
+};
+
+struct ExpandFloat8Pass : PassWrapper<ExpandFloat8Pass, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandFloat8Pass)
+
+  StringRef getArgument() const override { return "expand-float8"; }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<math::MathDialect>();
+  }
+  void runOnOperation() override { expandFloat8Conversions(getOperation()); }
 };
 
 /// Builds a function with no arguments or results, which is easy to call. It
@@ -185,6 +196,7 @@ static void addLoweringToLLVM(OpPassManager &pm) {
   pm.addPass(createConvertLinalgToLoopsPass());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
+  pm.addPass(std::make_unique<ExpandFloat8Pass>());
   pm.addPass(arith::createArithExpandOpsPass());
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createConvertMathToLLVMPass());

@@ -138,6 +138,14 @@ static void fillOffsets(Array &offsets, int64_t tokens,
     offsets.setInteger(i, cuts[i]);
 }
 
+/// In the order of `Scale`. None is 1, and each suits normal operands.
+static void fillScales(Array &scales) {
+  constexpr double kValues[] = {0.75,  1.25,   0.5, 0x1p-8, 256, 32, 0x1p-5,
+                                0.375, 0x1p-9, 128, 64,     16,  512};
+  for (int64_t i = 0; i < scales.size(); ++i)
+    scales.setFloat(i, kValues[i]);
+}
+
 static void fillNormal(Array &array, std::mt19937_64 &random) {
   std::normal_distribution<double> normal;
   for (int64_t i = 0, count = array.size(); i < count; ++i)
@@ -173,7 +181,9 @@ mlir::attn::completeInputs(func::FuncOp function,
     // Other integers stay zero, which is safe as an index or a position.
     std::seed_seq seeds{seed, uint64_t{argument.getArgNumber()}};
     std::mt19937_64 random(seeds);
-    if (made->holdsFloats())
+    if (getRole(function, argument) == "scales")
+      fillScales(*made);
+    else if (made->holdsFloats())
       fillNormal(*made, random);
     else if (shapes.tokenCounts.contains(argument))
       fillOffsets(*made, shapes.tokenCounts[argument], random);

@@ -46,7 +46,7 @@ def check_flag(name: str, value: object) -> None:
         raise TypeError(f"{name} is {value!r}, but must be True or False")
 
 
-def _check_array(framework: Framework, name: str, array: Array, axes: Sequence[str]) -> None:
+def check_array(framework: Framework, name: str, array: Array, axes: Sequence[str]) -> None:
     if not isinstance(array, framework.array_type):
         raise TypeError(f"{name} is a {type(array).__name__}, but must be a {framework.array_name}")
     if len(array.shape) != len(axes):
@@ -54,7 +54,7 @@ def _check_array(framework: Framework, name: str, array: Array, axes: Sequence[s
 
 
 def check_integers(framework: Framework, name: str, array: Array, axes: Sequence[str]) -> None:
-    _check_array(framework, name, array, axes)
+    check_array(framework, name, array, axes)
     if not framework.is_integer(array.dtype):
         raise TypeError(f"{name} has dtype {array.dtype}, but must hold integers")
 
@@ -62,7 +62,7 @@ def check_integers(framework: Framework, name: str, array: Array, axes: Sequence
 def check_operands(framework: Framework, q: Array, k: Array, v: Array, flat: bool = False) -> None:
     axes = ("tokens", "heads", "head size") if flat else ("batch", "length", "heads", "head size")
     for name, array in (("q", q), ("k", k), ("v", v)):
-        _check_array(framework, name, array, axes)
+        check_array(framework, name, array, axes)
         if array.dtype != q.dtype:
             raise TypeError(f"{name} has dtype {array.dtype}, but must have q's, {q.dtype}")
     if not framework.is_float(q.dtype):

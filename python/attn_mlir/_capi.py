@@ -28,6 +28,8 @@ TYPE_CODES = {
     "uint32": 11,
     "uint64": 12,
     "bool": 13,
+    "float8_e4m3fn": 14,
+    "float8_e5m2": 15,
 }
 
 Buffer = tuple[int, int, Sequence[int], Sequence[int]]

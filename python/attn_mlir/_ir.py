@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from attn_mlir import _custom
+from attn_mlir import _custom, _fp8
 from attn_mlir._arguments import Options
 
 FLOAT_TYPES = {
@@ -47,6 +47,7 @@ class Variant(NamedTuple):
     """Whether the diagonal has a run-time shift, `position - kv_position`."""
     few_queries: bool = False
     custom: _custom.Custom | None = None
+    fp8: _fp8.Types | None = None
 
 
 class PlanVariant(NamedTuple):
@@ -191,22 +192,26 @@ def _build_plan(variant: PlanVariant) -> str:
     return function.module(_PLAN, op)
 
 
+def _tokens(dim: int, dtype: str) -> str:
+    return f"tensor<?x?x?x{dim}x{FLOAT_TYPES[dtype]}>"
+
+
 def build_module(
     variant: Variant | PlanVariant, schedules: str = "", sizes: Sizes | None = None
 ) -> str:
     """A module with one op. `schedules` is the inside of `tile.schedules`."""
     if isinstance(variant, PlanVariant):
         return _build_plan(variant)
-    element = FLOAT_TYPES[variant.dtype]
-    keys, values = (f"tensor<?x?x?x{dim}x{element}>" for dim in (variant.qk_dim, variant.v_dim))
+    dtypes = variant.fp8 or _fp8.Types(*[variant.dtype] * 3)
+    dims = {"q": variant.qk_dim, "k": variant.qk_dim, "v": variant.v_dim}
     rows = "tensor<?x?x?xf32>"
-    operands = {"q": keys, "k": keys, "v": values}
-    results = {"out": values, "lse": rows}
+    operands = {name: _tokens(dim, variant.dtype) for name, dim in dims.items()}
+    results = {"out": _tokens(variant.v_dim, dtypes.out), "lse": rows}
     op, result_types = "attn.fwd", _join_types(results)
     if variant.gradients:
-        wanted = zip(operands.items(), variant.gradients, strict=True)
-        gradients = {f"d{name}": type_ for (name, type_), keep in wanted if keep}
-        operands, results = operands | results | {"dout": values}, gradients
+        wanted = zip(dims.items(), variant.gradients, strict=True)
+        operands |= results | {"dout": _tokens(variant.v_dim, dtypes.dout)}
+        results = {f"d{n}": _tokens(dim, dtypes.gradients) for (n, dim), keep in wanted if keep}
         op, result_types = "attn.bwd", " ".join(f"{name}({t})" for name, t in results.items())
 
     function = _Function()
@@ -222,6 +227,11 @@ def build_module(
         if grads := {f"d{name}": function.parameters[name] for name in variant.custom.gradients}:
             results |= grads
             result_types += f" grads({_join_types(grads)})"
+    if variant.fp8:
+        scales, amaxes = _fp8.count_numbers(is_backward=bool(variant.gradients))
+        clauses.append(f"scales({function.take({'scales': f'tensor<{scales}xf32>'})})")
+        results["amaxes"] = f"tensor<{amaxes}xf32>"
+        result_types += f" amaxes({results['amaxes']})"
     if variant.few_queries:
         clauses.append("few_queries")
     if mask:

@@ -12,7 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import mlir
 from jax.sharding import PartitionSpec
 
-from attn_mlir import _capi, _ir, _jax_tpu, _kernels
+from attn_mlir import _capi, _fp8, _ir, _jax_tpu, _kernels
 from attn_mlir._arguments import Options
 from attn_mlir._custom import ORIGINS, Custom
 
@@ -46,6 +46,7 @@ class Call(NamedTuple):
     shift: int = 0
     """Added to each query's diagonal."""
     custom: Custom | None = None
+    fp8: _fp8.Types | None = None
 
 
 Runner = Callable[[Call, Arrays], Arrays]
@@ -57,6 +58,12 @@ def batch_shape(operands: Arrays) -> tuple[int, ...]:
 
 def result_shapes(call: Call, operands: Arrays) -> dict[str, jax.ShapeDtypeStruct]:
     shape_of: Callable[..., jax.ShapeDtypeStruct] = jax.ShapeDtypeStruct
+    if call.fp8:
+        dtype = call.fp8.gradients or call.fp8.out
+        plain = result_shapes(call._replace(fp8=None), operands)
+        _, amaxes = _fp8.count_numbers(is_backward=bool(call.gradients))
+        typed = {n: r if n == "lse" else shape_of(r.shape, dtype) for n, r in plain.items()}
+        return typed | {"amaxes": shape_of((amaxes,), np.float32)}
     if call.gradients:
         return {f"d{n}": shape_of(operands[n].shape, operands[n].dtype) for n in call.gradients}
     q, v = operands["q"], operands["v"]
@@ -84,6 +91,7 @@ def _variant_of(call: Call, operands: Arrays) -> _ir.Variant:
         shifted=call.shift != 0,
         few_queries=not call.gradients and _ir.has_few_queries(q.shape, v.shape),
         custom=custom,
+        fp8=call.fp8,
     )
 
 
@@ -147,6 +155,16 @@ for _platform, _launcher in _LAUNCHERS.items():
     mlir.register_lowering(_attention, mlir.lower_fun(partial(_lower, _launcher)), _platform)
 for _platform in ("cpu", "CUDA"):
     jax.ffi.register_ffi_target(_CUSTOM_CALL, jax.ffi.pycapsule(_capi.xla_handler()), _platform)
+
+
+def run_whole(call: Call, operands: Arrays) -> Arrays:
+    """For scales and amaxes, which are of whole arrays: no axis is split, or joins the batch."""
+
+    def run_one(arrays: Arrays) -> Arrays:
+        return dict(zip(result_shapes(call, arrays), _bind(call, arrays), strict=True))
+
+    results: Arrays = jax.custom_batching.sequential_vmap(run_one)(operands)
+    return results
 
 
 def sees_indices(call: Call) -> bool:

@@ -67,8 +67,12 @@ def vary(array: jax.Array, axes: Iterable[Any]) -> jax.Array:
     return jax.lax.pcast(array, missing, to="varying") if missing else array
 
 
+def vary_alike(arrays: Arrays) -> Arrays:
+    """An operand that devices share gets the sum of their gradients from the cast's transpose."""
+    axes = frozenset().union(*map(_varying_axes, arrays.values()))
+    return {name: vary(array, axes) for name, array in arrays.items()}
+
+
 def attend(runner: Runner, call: Call, operands: Arrays) -> Arrays:
     """`out` and `lse`, differentiably."""
-    # An operand that devices share gets the sum of their gradients from the cast's transpose.
-    axes = frozenset().union(*map(_varying_axes, operands.values()))
-    return _differentiable(runner, call, {name: vary(a, axes) for name, a in operands.items()})
+    return _differentiable(runner, call, vary_alike(operands))

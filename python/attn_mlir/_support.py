@@ -4,7 +4,7 @@ import numbers
 import re
 from collections.abc import Collection
 
-from attn_mlir import _arguments, _capi, _custom, _ir
+from attn_mlir import _arguments, _capi, _custom, _fp8, _ir
 from attn_mlir._scalars import Table, Trace
 
 # Stand-ins for the arrays that the features bring.
@@ -99,6 +99,8 @@ def state_call(
         planned=plan,
         custom=_customize(used),
     )
+    if forward.dtype in _fp8.FORMATS:
+        forward = forward._replace(fp8=_fp8.Types(*[forward.dtype] * 3))
     if plan and not forward.segment_ids and not forward.offsets:
         raise ValueError("plan is True, so segment_ids or cu_seqlens must be given")
     backward = forward._replace(gradients=(True,) * 3, deterministic="deterministic" in used)

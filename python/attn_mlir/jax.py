@@ -1,6 +1,6 @@
 """Differentiable attention on JAX arrays, on one device or sharded over many."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -10,8 +10,10 @@ import numpy as np
 from attn_mlir import (
     _arguments,
     _custom,
+    _fp8,
     _ir,
     _jax_all_to_all,
+    _jax_fp8,
     _jax_ops,
     _jax_ring,
     _jax_sharding,
@@ -22,7 +24,15 @@ from attn_mlir._arguments import Corner, Window
 from attn_mlir._jax_kernels import Arrays, Call
 from attn_mlir._ring import Layout, shard_positions
 
-__all__ = ["all_to_all_attention", "attention", "ring_attention", "shard_positions"]
+__all__ = [
+    "all_to_all_attention",
+    "attention",
+    "fp8_attention",
+    "fp8_attention_backward",
+    "fp8_attention_forward",
+    "ring_attention",
+    "shard_positions",
+]
 
 _JAX = _arguments.Framework(
     array_type=(jax.Array, np.ndarray),
@@ -225,3 +235,64 @@ def all_to_all_attention(
     axes = _check_axes(axis_name)
     call, operands = _check_shard(axes, q, k, v, **keywords)
     return _select(_attend_all_to_all(axes, layout, call, operands), return_lse)
+
+
+def _check_fp8(
+    dtypes: tuple[str, ...], q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any
+) -> tuple[Call, Arrays]:
+    given = {name: keywords[name] for name in _custom.Arguments._fields if name in keywords}
+    _custom.refuse(_custom.Arguments(**given), "in FP8")
+    call, operands = _check_call(q, k, v, **keywords)
+    _fp8.check_dtype("q", q.dtype, dtypes)
+    return call, operands
+
+
+def fp8_attention(q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any) -> jax.Array:
+    """As `attn_mlir.torch.fp8_attention`: 16-bit arrays, FP8 products, and no scales to manage."""
+    call, operands = _check_fp8(_fp8.HALVES, q, k, v, **keywords)
+    return _jax_fp8.attend_managed(call, _jax_ops.vary_alike(operands))
+
+
+def fp8_attention_forward(
+    q: jax.Array,
+    k: jax.Array,
+    v: jax.Array,
+    fp8_params: Mapping[str, Any],
+    *,
+    out_dtype: Any = None,
+    **keywords: Any,
+) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
+    """As `attn_mlir.torch.fp8_attention_forward`: `out`, `lse`, `amax_s` and `amax_o`.
+
+    It is differentiable as JAX's cuDNN attention is, and takes the same `fp8_params`: the
+    cotangents of their entries `amax_dQ`, `amax_dK`, `amax_dV` and `amax_dP` are those amaxes.
+    """
+    call, operands = _check_fp8(_fp8.FORMATS, q, k, v, **keywords)
+    dtype = _fp8.check_result_dtype("out", jnp.dtype(out_dtype or q.dtype))
+    _fp8.list_scales(_JAX, fp8_params, is_backward=False)
+    results = _jax_fp8.attend_scaled(call, dtype, operands, dict(fp8_params))
+    return results["out"], results["lse"], results["amaxes"][0], results["amaxes"][1]
+
+
+def fp8_attention_backward(
+    q: jax.Array,
+    k: jax.Array,
+    v: jax.Array,
+    out: jax.Array,
+    lse: jax.Array,
+    dout: jax.Array,
+    fp8_params: Mapping[str, Any],
+    *,
+    grad_dtype: Any = None,
+    wanted: str = "qkv",
+    **keywords: Any,
+) -> tuple[Any, ...]:
+    """As `attn_mlir.torch.fp8_attention_backward`: three gradients, then four amaxes."""
+    call, operands = _check_fp8(_fp8.FORMATS, q, k, v, **keywords)
+    _fp8.check_saved(_JAX, q, v, out, lse, dout)
+    _fp8.check_wanted(wanted)
+    dtype = _fp8.check_result_dtype("a gradient", jnp.dtype(grad_dtype or dout.dtype))
+    _fp8.list_scales(_JAX, fp8_params, is_backward=True)
+    operands |= _collect(out=out, lse=lse, dout=dout)
+    results = _jax_fp8.run_backward(call, operands, fp8_params, wanted, dtype)
+    return *(results.get(f"d{name}") for name in "qkv"), *results["amaxes"]

@@ -20,6 +20,7 @@ from attn_mlir._arguments import Corner, Options, Window
 from attn_mlir._ring import Layout, shard_positions
 from attn_mlir._torch_custom import Extras
 from attn_mlir._torch_drawing import draw_mask
+from attn_mlir._torch_fp8 import fp8_attention, fp8_attention_backward, fp8_attention_forward
 from attn_mlir._torch_ops import TORCH, Call
 from attn_mlir._torch_plans import Plan, plan_attention, plan_varlen_attention
 
@@ -28,6 +29,9 @@ __all__ = [
     "all_to_all_attention",
     "attention",
     "draw_mask",
+    "fp8_attention",
+    "fp8_attention_backward",
+    "fp8_attention_forward",
     "plan_attention",
     "plan_varlen_attention",
     "ring_attention",

@@ -1,7 +1,8 @@
 """Trains a Llama-shaped model from scratch on packed text, once with each attention.
 
 Every run has the same initial weights and the same batches. Tokens are bytes, so nothing is
-downloaded. The exit status is 1 unless our final loss is within 1% of SDPA's.
+downloaded. The exit status is 1 unless our final loss is within 1% of SDPA's, and that of
+`attn_mlir_fp8`, if it is asked for, within 2% of ours.
 """
 
 import argparse
@@ -14,12 +15,27 @@ from pathlib import Path
 
 import torch
 from tqdm import tqdm
-from transformers import AutoModelForCausalLM, LlamaConfig, get_cosine_schedule_with_warmup
+from transformers import (
+    AttentionInterface,
+    AutoModelForCausalLM,
+    LlamaConfig,
+    get_cosine_schedule_with_warmup,
+)
 
 import attn_mlir.transformers  # noqa: F401 (registers "attn_mlir")
+from attn_mlir.torch import fp8_attention, segment_ids_from_positions
 
 HEAD_SIZE = 128
 IGNORED_LABEL = -100
+
+
+def attend_in_fp8(module, query, key, value, attention_mask, scaling, position_ids, **_):
+    operands = (t.transpose(1, 2) for t in (query, key, value))
+    ids = segment_ids_from_positions(position_ids)
+    return fp8_attention(*operands, segment_ids=ids, causal=True, scale=scaling), None
+
+
+AttentionInterface.register("attn_mlir_fp8", attend_in_fp8)
 
 
 def pack(documents, options):
@@ -125,11 +141,13 @@ def main():
         )
         if options.json:
             options.json.write_text(json.dumps(results))
-    if not {"attn_mlir", "sdpa"} <= results.keys():
-        return 0
-    gap = results["attn_mlir"]["final_loss"] / results["sdpa"]["final_loss"] - 1
-    print(f"over the last tenth of the steps, our loss is {gap:+.2%} from SDPA's")
-    return int(not abs(gap) <= 0.01)
+    misses = 0
+    for ours, usual, allowed in (("attn_mlir", "sdpa", 0.01), ("attn_mlir_fp8", "attn_mlir", 0.02)):
+        if {ours, usual} <= results.keys():
+            gap = results[ours]["final_loss"] / results[usual]["final_loss"] - 1
+            print(f"over the last tenth of the steps, {ours}'s loss is {gap:+.2%} from {usual}'s")
+            misses += not abs(gap) <= allowed
+    return int(misses > 0)
 
 
 if __name__ == "__main__":

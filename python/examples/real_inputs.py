@@ -2,7 +2,8 @@
 
 `save` has the model read documents packed into one row, with its usual attention, and keeps the
 operands of a few layers. `check` needs no model: it runs our kernels on the whole row, and compares
-the output and the gradients with float64 attention on each document alone.
+the output and the gradients with float64 attention on each document alone. `fp8` prints
+the errors of `fp8_attention` on the same operands.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-from attn_mlir.torch import attention, segment_ids_from_positions
+from attn_mlir.torch import attention, fp8_attention, segment_ids_from_positions
 
 
 def save(options):
@@ -86,16 +87,33 @@ def check(options):
     return int(misses > 0)
 
 
+def measure_fp8(options):
+    saved = torch.load(options.file, map_location=options.device)
+    ids = segment_ids_from_positions(saved["positions"])
+    print(f"{saved['model']} on {options.device}: relative L2 errors of out, dq, dk and dv")
+    torch.manual_seed(0)
+    for layer, operands in saved["layers"].items():
+        dout = torch.randn(operands[0].shape).to(operands[0])
+        wide, lengths = [t.double() for t in operands], ids[0].bincount().tolist()
+        exact = output_and_gradients(each_document_alone, wide, dout, lengths=lengths)
+        for function in (attention, fp8_attention):
+            results = output_and_gradients(function, operands, dout, segment_ids=ids, causal=True)
+            errors = ((x - y).norm() / y.norm() for x, y in zip(results, exact, strict=True))
+            print(f"{layer:5} {function.__name__:14}", *(f"{error:7.2%}" for error in errors))
+    return 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("step", choices=("save", "check"))
+    steps = {"save": save, "check": check, "fp8": measure_fp8}
+    parser.add_argument("step", choices=steps)
     parser.add_argument("file", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="a name or a folder")
     parser.add_argument("--text", type=Path, default=Path(__file__).with_name("documents.txt"))
     parser.add_argument("--tokens", type=int, default=1400)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args()
-    return save(options) if options.step == "save" else check(options)
+    return steps[options.step](options)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,9 @@ struct WarpInstructions;
 /// The family of conversions and emitters that serves a target.
 enum class Backend : uint8_t { Host, TPU, NVGPU, AMDGPU };
 
+/// The family of FP8 formats that a matrix unit reads.
+enum class Float8 : uint8_t { None, OCP, FNUZ };
+
 /// A device, as capabilities and limits. Passes ask about these, never about
 /// the name.
 struct Target {
@@ -30,6 +33,7 @@ struct Target {
   /// Whether products take f32 operands at full precision.
   bool hasF32Products = false;
   bool hasF16 = true;
+  Float8 float8 = Float8::None;
   /// Whether the device moves blocks on a fixed grid, and has no other way to
   /// its memory. Shapes are then static. A box is one head's and starts at a
   /// multiple of its size, which follows from the item and the step alone. Only

@@ -13,6 +13,8 @@
 #include "Merge.h"
 #include "Visibility.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
+#include "attn/Dialect/Attn/IR/Scales.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -39,6 +41,8 @@ public:
 
   void lowerForward(ForwardOp forward);
   void lowerBackward(BackwardOp backward);
+  /// Follows either.
+  void writeAmaxes();
 
 private:
   /// Widens a tensor of the op, and splits its query heads into h and g.
@@ -64,8 +68,19 @@ private:
   void pullBack(Value tensor, Value result, Term products, Term dscores);
   /// `exp(score - offset)`, and zero for a hidden pair.
   Term exponentiate(Term scores, Term offsets);
-  /// Rounds to the operands' type, where unfused attention would.
-  Term round(Term term);
+  /// Rounds to the type of `like`, where unfused attention would.
+  Term round(Term term, Value like);
+
+  // Without scales, these change and record nothing.
+  Term multiply(Term term, Scale scale);
+  void measure(Amax amax, Term term);
+  /// Measures a result, and writes it times `scale`.
+  void write(Term term, Amax amax, Scale scale, Value result,
+             StringRef resultLetters);
+  /// Between `scale` and `descale`, rounds a product's operand.
+  Term quantize(Term term, Scale scale, Scale descale, Value like) {
+    return multiply(round(multiply(term, scale), like), descale);
+  }
 
   template <typename OpT>
   Term combine(Term lhs, Term rhs) {
@@ -88,6 +103,16 @@ private:
                                 /*isUnsignedCast=*/false);
   }
 
+  /// To FP8 it saturates, whoever lowers the conversion.
+  Value narrow(Value value, Type type) {
+    if (isFloat8(type)) {
+      double largest = getLargest(cast<FloatType>(type));
+      value = arith::MinimumFOp::create(b, value, getConstant(largest));
+      value = arith::MaximumFOp::create(b, value, getConstant(-largest));
+    }
+    return convert(value, type);
+  }
+
   AttentionOpInterface op;
   const MaskSummary &mask;
   const Functions &functions;
@@ -95,6 +120,7 @@ private:
   ImplicitLocOpBuilder b;
   Einsum einsum;
   Type wide;
+  SmallVector<Value> amaxes;
 };
 } // namespace
 
@@ -110,6 +136,9 @@ Reference::Reference(AttentionOpInterface op, const MaskSummary &mask,
   Value divisor = arith::MaxUIOp::create(b, einsum.getSize('h'),
                                          arith::ConstantIndexOp::create(b, 1));
   einsum.setSize('g', arith::DivUIOp::create(b, einsum.getSize('H'), divisor));
+  if (op.getAmaxes())
+    amaxes.assign(cast<ShapedType>(op.getAmaxes().getType()).getDimSize(0),
+                  getConstant(0));
 }
 
 Term Reference::read(Value tensor, StringRef tensorLetters, StringRef letters) {
@@ -136,12 +165,12 @@ void Reference::write(Term term, Value result, StringRef resultLetters) {
     return arith::RemUIOp::create(b, head, groupSize);
   };
   Type element = getElementTypeOrSelf(result);
-  Term narrow = einsum.map(resultLetters, element, {}, [&](ValueRange) {
+  Term narrowed = einsum.map(resultLetters, element, {}, [&](ValueRange) {
     auto indices = llvm::map_to_vector(term.letters, getIndex);
-    return convert(tensor::ExtractOp::create(b, term.tensor, indices), element);
+    return narrow(tensor::ExtractOp::create(b, term.tensor, indices), element);
   });
   result.replaceAllUsesWith(
-      b.createOrFold<tensor::CastOp>(result.getType(), narrow.tensor));
+      b.createOrFold<tensor::CastOp>(result.getType(), narrowed.tensor));
 }
 
 Interpreter Reference::interpret(ValueRange pair) {
@@ -210,18 +239,52 @@ Term Reference::exponentiate(Term scores, Term offsets) {
   });
 }
 
-Term Reference::round(Term term) {
+Term Reference::round(Term term, Value like) {
   if (!unfused)
     return term;
   return einsum.map(term.letters, wide, term, [&](ValueRange x) {
-    return convert(convert(x[0], getElementTypeOrSelf(op.getQ())), wide);
+    return convert(narrow(x[0], getElementTypeOrSelf(like)), wide);
   });
 }
 
+Term Reference::multiply(Term term, Scale scale) {
+  if (!op.getScales())
+    return term;
+  Value position = Expr::index(b, static_cast<int64_t>(scale));
+  Value factor =
+      convert(tensor::ExtractOp::create(b, op.getScales(), position), wide);
+  return einsum.map(term.letters, wide, term,
+                    [&](ValueRange x) { return Expr(b, x[0]) * factor; });
+}
+
+void Reference::measure(Amax amax, Term term) {
+  if (!op.getScales())
+    return;
+  Term largest = einsum.reduce("", getConstant(0), term, [&](ValueRange x) {
+    return Expr(b, math::AbsFOp::create(b, x[0])).max(x[1]);
+  });
+  amaxes[static_cast<size_t>(amax)] =
+      tensor::ExtractOp::create(b, largest.tensor, ValueRange());
+}
+
+void Reference::write(Term term, Amax amax, Scale scale, Value result,
+                      StringRef resultLetters) {
+  measure(amax, term);
+  write(multiply(term, scale), result, resultLetters);
+}
+
+void Reference::writeAmaxes() {
+  if (!op.getAmaxes())
+    return;
+  for (Value &amax : amaxes)
+    amax = convert(amax, b.getF32Type());
+  op.getAmaxes().replaceAllUsesWith(tensor::FromElementsOp::create(b, amaxes));
+}
+
 void Reference::lowerForward(ForwardOp forward) {
-  Term q = read(op.getQ(), "biHd", "bhgid");
-  Term k = read(op.getK(), "bjhd", "bhjd");
-  Term v = read(op.getV(), "bjhe", "bhje");
+  Term q = multiply(read(op.getQ(), "biHd", "bhgid"), Scale::DescaleQ);
+  Term k = multiply(read(op.getK(), "bjhd", "bhjd"), Scale::DescaleK);
+  Term v = multiply(read(op.getV(), "bjhe", "bhje"), Scale::DescaleV);
 
   Term scores = buildScores(buildProducts(q, k));
   Term maxima =
@@ -241,7 +304,10 @@ void Reference::lowerForward(ForwardOp forward) {
     return arith::AddFOp::create(b, x[0], math::LogOp::create(b, x[1]));
   });
 
-  write(einsum.contract("bhgie", {round(applyDropout(weights)), v}),
+  measure(Amax::S, weights);
+  weights = quantize(applyDropout(weights), Scale::ScaleS, Scale::DescaleS,
+                     op.getQ());
+  write(einsum.contract("bhgie", {weights, v}), Amax::O, Scale::ScaleO,
         forward.getOut(), "biHe");
   write(lse, forward.getLse(), "bHi");
 }
@@ -305,23 +371,30 @@ void Reference::pullBack(Value tensor, Value result, Term products,
 }
 
 void Reference::lowerBackward(BackwardOp backward) {
-  Term q = read(op.getQ(), "biHd", "bhgid");
-  Term k = read(op.getK(), "bjhd", "bhjd");
-  Term dout = read(backward.getDout(), "biHe", "bhgie");
+  Term q = multiply(read(op.getQ(), "biHd", "bhgid"), Scale::DescaleQ);
+  Term k = multiply(read(op.getK(), "bjhd", "bhjd"), Scale::DescaleK);
+  Term dout =
+      multiply(read(backward.getDout(), "biHe", "bhgie"), Scale::DescaleDO);
 
   Term lse = read(backward.getLse(), "bHi", "bhgi");
   Term products = buildProducts(q, k);
   Term weights = exponentiate(buildScores(products), lse);
-  if (Value dv = backward.getDv())
-    write(einsum.contract("bhje", {round(applyDropout(weights)), dout}), dv,
+  if (Value dv = backward.getDv()) {
+    Term kept = quantize(applyDropout(weights), Scale::ScaleS, Scale::DescaleS,
+                         op.getQ());
+    write(einsum.contract("bhje", {kept, dout}), Amax::DV, Scale::ScaleDV, dv,
           "bjhe");
+  }
   if (!backward.getDq() && !backward.getDk() && backward.getWrt().empty())
     return;
 
   // Through the softmax: dscore = weight * (dweight - dout . out + dlse).
-  Term v = read(op.getV(), "bjhe", "bhje");
-  Term out = read(backward.getOut(), "biHe", "bhgie");
-  Term dweights = applyDropout(round(einsum.contract("bhgij", {dout, v})));
+  Term v = multiply(read(op.getV(), "bjhe", "bhje"), Scale::DescaleV);
+  Term out =
+      multiply(read(backward.getOut(), "biHe", "bhgie"), Scale::DescaleO);
+  Term dweights = einsum.contract("bhgij", {dout, v});
+  dweights =
+      applyDropout(op.getScales() ? dweights : round(dweights, op.getQ()));
   Term means = einsum.contract("bhgi", {dout, out});
   if (Value dlse = backward.getDlse())
     means = combine<arith::SubFOp>(means, read(dlse, "bHi", "bhgi"));
@@ -329,6 +402,10 @@ void Reference::lowerBackward(BackwardOp backward) {
   Term dscores = combine<arith::MulFOp>(weights, centered);
   Term dproducts =
       multiply(pullBack(products, dscores), op.getEffectiveScale());
+  measure(Amax::DP, dproducts);
+  if (op.getScales())
+    dproducts = quantize(dproducts, Scale::ScaleDP, Scale::DescaleDP,
+                         backward.getDout());
 
   for (auto [tensor, result] :
        llvm::zip_equal(backward.getWrt(), backward.getGrads())) {
@@ -342,9 +419,11 @@ void Reference::lowerBackward(BackwardOp backward) {
   }
 
   if (Value dq = backward.getDq())
-    write(einsum.contract("bhgid", {dproducts, k}), dq, "biHd");
+    write(einsum.contract("bhgid", {dproducts, k}), Amax::DQ, Scale::ScaleDQ,
+          dq, "biHd");
   if (Value dk = backward.getDk())
-    write(einsum.contract("bhjd", {dproducts, q}), dk, "bjhd");
+    write(einsum.contract("bhjd", {dproducts, q}), Amax::DK, Scale::ScaleDK, dk,
+          "bjhd");
 }
 
 /// The reference reads no plan, so its tables hold zeros.
@@ -378,6 +457,7 @@ struct ConvertAttnToLinalg
         reference.lowerForward(forward);
       else
         reference.lowerBackward(cast<BackwardOp>(op));
+      reference.writeAmaxes();
       op.erase();
       return WalkResult::advance();
     });

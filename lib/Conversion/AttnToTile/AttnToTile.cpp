@@ -88,6 +88,8 @@ BlockArgument Signature::addBuffer(const NamedTensor &tensor) {
   }
   if (llvm::is_contained(tensor.axes, Axis::PlanFields))
     shape[1] = kPlanFields;
+  if (tensor.axes[0] == Axis::Scales || tensor.axes[0] == Axis::Amaxes)
+    shape[0] = type.getDimSize(0);
   BlockArgument buffer = addArgument(
       tensor.name,
       MemRefType::get(shape, type.getElementType(),
@@ -213,6 +215,8 @@ static Problem stateProblem(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   problem.v = names.lookup("v");
   problem.out = names.lookup("out");
   problem.lse = names.lookup("lse");
+  problem.scales = names.lookup("scales");
+  problem.amaxes = names.lookup("amaxes");
   problem.scale = op.getEffectiveScale();
   problem.groupSize = getGroupSize(op);
   problem.band.shift = shift;
@@ -334,7 +338,7 @@ static LogicalResult convert(AttentionOpInterface op, const Target &target,
   problem.target = &target;
   problem.schedules = schedules;
   problem.fewQueries = isForward && cast<ForwardOp>(op).getFewQueries() &&
-                       !target.movesOnlyBlocks;
+                       !op.getScales() && !target.movesOnlyBlocks;
   stateFunctions(problem, op, *functions, signature);
   buildRequirements(b, signature.getBuffers(), problem,
                     mask->needsEqualLengths);

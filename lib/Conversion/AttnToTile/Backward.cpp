@@ -9,10 +9,16 @@
 // products in all. Where that is not possible, or the order of additions must
 // be fixed, dQ gets a sweep of its own, for two products more.
 //
+// In FP8, P is times `scale_s`, and dS times the softmax's scale and
+// `scale_dP`. These factors ride in the tables of lse and D, and cost a step
+// nothing.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Parameters.h"
+#include "Quantization.h"
 #include "Sweep.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -38,6 +44,8 @@ private:
   struct Weights {
     /// P and dS, rounded to the operands' type; dS only if it was asked for.
     Value values, grads;
+    /// dS before its rounding.
+    Value exactGrads = nullptr;
   };
 
   /// What a step's weights are made of: q.k, dO.v if dS is wanted, and matrices
@@ -55,6 +63,14 @@ private:
   void sweepQueries(ScheduleAttr schedule);
   void finishCaptures();
 
+  /// At the start of an item.
+  void readFactors(const Sweep &sweep);
+  /// `factor`, times what takes the weights' gradients to those of dS.
+  Expr getCenteringFactor(double factor, ArrayRef<Scale> scales);
+  /// Stores a sum of products with dS, whose other operand has `descale`.
+  void storeGradient(Value sum, Scale descale, Value buffer, const Rows &rows);
+  void measureGrads(Value maxima, Value owner, const Rows &rows);
+
   Weights recompute(Sweep &sweep, const Operands &resident,
                     const Operands &streamed, int64_t keyDim,
                     function_ref<Value(Value)> getRowTerm, bool wantsGrads);
@@ -69,6 +85,9 @@ private:
 
   TileBuilder b;
   const Problem &problem;
+  Quantization quantization;
+  /// Scalars for q.k and for dO.v; the second only in FP8.
+  Expr scoreFactor, weightGradFactor;
   /// Heads-first views; null for gradients that are not wanted.
   Value q, k, v, out, outGrad, qGrad, kGrad, vGrad;
   /// [batch, head, token]: -lse and D. The first is in base 2, unless it is
@@ -81,7 +100,7 @@ private:
 } // namespace
 
 Backward::Backward(const ImplicitLocOpBuilder &builder, const Problem &problem)
-    : b(builder), problem(problem) {
+    : b(builder), problem(problem), quantization(b, problem) {
   auto view = [&](Value buffer) {
     return buffer ? b.headsFirst(buffer) : Value();
   };
@@ -129,6 +148,7 @@ LogicalResult Backward::build() {
     });
   if (built && ((qGrad && !fusesQGrad) || captureSums))
     built = run("backward_q", [&](ScheduleAttr s) { sweepQueries(s); });
+  quantization.finish();
   return success(built);
 }
 
@@ -147,6 +167,37 @@ void mlir::attn::launchOnTiles(TileBuilder &b, StringRef kernel,
   });
 }
 
+Expr Backward::getCenteringFactor(double factor, ArrayRef<Scale> scales) {
+  Expr product = quantization.get(factor * problem.scale, scales) *
+                 quantization.get(1, Scale::ScaleDP);
+  return b(arith::DivFOp::create(b, product, quantization.get(1, Scale::ScaleS),
+                                 arith::FastMathFlags::afn));
+}
+
+void Backward::readFactors(const Sweep &sweep) {
+  scoreFactor = quantization.getScoreFactor(sweep.getPendingScale() *
+                                            std::numbers::log2e);
+  if (quantization)
+    weightGradFactor =
+        getCenteringFactor(1, {Scale::DescaleDO, Scale::DescaleV});
+}
+
+void Backward::storeGradient(Value sum, Scale descale, Value buffer,
+                             const Rows &rows) {
+  Expr factor = quantization.get(quantization ? 1 : problem.scale,
+                                 {Scale::DescaleDP, descale});
+  bool isQ = buffer == qGrad;
+  quantization.store(b(sum) * factor, isQ ? Amax::DQ : Amax::DK,
+                     isQ ? Scale::ScaleDQ : Scale::ScaleDK, buffer, rows);
+}
+
+void Backward::measureGrads(Value maxima, Value owner, const Rows &rows) {
+  Value unscaled = arith::DivFOp::create(
+      b, maxima, b(maxima).like(quantization.get(1, Scale::ScaleDP)),
+      arith::FastMathFlags::afn);
+  quantization.measure(Amax::DP, b(unscaled), owner, rows);
+}
+
 void Backward::prepare(ScheduleAttr schedule, Value lender) {
   // Rows of 16 bytes' multiples suit copy engines.
   Values sizes = {b.dim(q, 0), b.dim(q, 1), b.dim(q, 2).ceilDiv(4) * 4};
@@ -158,7 +209,12 @@ void Backward::prepare(ScheduleAttr schedule, Value lender) {
     Expr lse = b.load(problem.lse, rows);
     Expr isEmpty = lse.eq(-INFINITY);
     double factor = subtractsFirst() ? -1 : -std::numbers::log2e;
-    b.store(isEmpty.select(0, lse * factor), shifts, rows);
+    Expr shift = lse * factor;
+    if (quantization)
+      shift = shift + math::Log2Op::create(
+                          b, lse.like(quantization.get(1, Scale::ScaleS)))
+                          .getResult();
+    b.store(isEmpty.select(0, shift), shifts, rows);
     if (!rowTerms)
       return;
     auto load = [&](Value buffer) {
@@ -168,8 +224,11 @@ void Backward::prepare(ScheduleAttr schedule, Value lender) {
     Expr outTile = load(out);
     Expr term = b.reduceRows(vector::CombiningKind::ADD,
                              outTile * load(outGrad), lse.like(0));
+    term = term * quantization.get(1, {Scale::DescaleO, Scale::DescaleDO});
     if (problem.lseGrad)
       term = term - b.load(problem.lseGrad, rows);
+    if (quantization)
+      term = term * getCenteringFactor(-1, {});
     b.store(isEmpty.select(0, term), rowTerms, rows);
   };
   launchOnTiles(b, "prepare", schedule, q, 1, schedule.getRows(), body);
@@ -222,8 +281,7 @@ Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
   double scale = sweep.getPendingScale();
   Expr weights = subtractsFirst()
                      ? b.exp(scores * scale + terms.getShift())
-                     : b.exp2(b.fma(scores, scale * std::numbers::log2e,
-                                    terms.getShift()));
+                     : b.exp2(b.fma(scores, scoreFactor, terms.getShift()));
   Expr isKept;
   if (Block *keep = problem.functions.keep)
     isKept = evaluator.get(getYielded(keep));
@@ -235,7 +293,10 @@ Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
   Expr weightGrads = terms.weightGrads;
   if (isKept)
     weightGrads = isKept.select(weightGrads * problem.keptScale, 0);
-  Expr grads = weights * (weightGrads - terms.getRowTerm());
+  Expr centered = quantization
+                      ? b.fma(weightGrads, weightGradFactor, terms.getRowTerm())
+                      : weightGrads - terms.getRowTerm();
+  Expr grads = weights * centered;
   if (pullback) {
     evaluator.bind(pullback->getSeed(), grads);
     auto pull = [&](Value gradient) {
@@ -250,8 +311,8 @@ Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
         captureSums->add(sweep.getPosition(), evaluator, read, pull(gradient));
     grads = pull(pullback->getScoreGradient());
   }
-  Value rounded = grads.to(element);
-  return {kept.to(element), rounded};
+  Value rounded = grads.to(getElementTypeOrSelf(outGrad));
+  return {kept.to(element), rounded, grads};
 }
 
 void Backward::finishCaptures() {
@@ -275,7 +336,9 @@ void Backward::sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
          Expr::index(b, schedule.getColumns()), Expr::index(b, qkDepth)},
         /*zeroed=*/true);
 
+  bool measures = quantization && (keyGrad || sums);
   sweep.launch("backward", [&](const Rows &keys) {
+    readFactors(sweep);
     Operands resident{b.load(k, keys, qkDepth), b.load(v, keys, vDepth)};
     auto addQueries = [&](const Rows &queries, ValueRange grads) {
       Operands streamed{b.load(q, queries, qkDepth),
@@ -285,6 +348,8 @@ void Backward::sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
           [&](Value table) { return b.load(table, queries); },
           keyGrad || sums || captureSums);
       Values next(grads);
+      if (measures)
+        next[2] = quantization.raise(grads[2], weights.exactGrads);
       if (valueGrad)
         next[0] = b.product(weights.values, streamed.value, Transposed::None,
                             grads[0]);
@@ -298,13 +363,20 @@ void Backward::sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
                        queries.token / tokens});
       return next;
     };
-    Values grads = sweep.loop({b.filled({keys.size(), vDepth}, 0),
-                               b.filled({keys.size(), qkDepth}, 0)},
-                              addQueries);
+    Values grads = {b.filled({keys.size(), vDepth}, 0),
+                    b.filled({keys.size(), qkDepth}, 0)};
+    if (measures)
+      grads.push_back(b.filled(keys.size(), 0));
+    grads = sweep.loop(grads, addQueries);
+    using enum Scale;
     if (valueGrad)
-      b.store(b(grads[0]) * problem.keptScale, valueGrad, keys);
+      quantization.store(b(grads[0]) * quantization.get(problem.keptScale,
+                                                        {DescaleS, DescaleDO}),
+                         Amax::DV, ScaleDV, valueGrad, keys);
     if (keyGrad)
-      b.store(b(grads[1]) * problem.scale, keyGrad, keys);
+      storeGradient(grads[1], DescaleQ, keyGrad, keys);
+    if (measures)
+      measureGrads(grads[2], k, keys);
   });
   finishCaptures();
   if (sums)
@@ -319,7 +391,7 @@ void Backward::finish(ScheduleAttr schedule, Value sums, int64_t packedHeads) {
         b(tile::CollectOp::create(b, type, sums,
                                   ValueRange{rows.batch, rows.head / rows.heads,
                                              rows.token / rows.tokens}));
-    b.store(sum * problem.scale, qGrad, rows);
+    storeGradient(sum, Scale::DescaleK, qGrad, rows);
   };
   launchOnTiles(b, "finish", schedule, qGrad, packedHeads,
                 schedule.getColumns() / packedHeads, body);
@@ -330,6 +402,7 @@ void Backward::sweepQueries(ScheduleAttr schedule) {
   int64_t qkDepth = getPaddedDepth(q, schedule);
   int64_t vDepth = getPaddedDepth(v, schedule);
   sweep.launch("backward_q", [&](const Rows &queries) {
+    readFactors(sweep);
     Operands resident{b.load(q, queries, qkDepth),
                       b.load(outGrad, queries, vDepth)};
     Value shift = b.load(shifts, queries), rowTerm = b.load(rowTerms, queries);
@@ -339,12 +412,21 @@ void Backward::sweepQueries(ScheduleAttr schedule) {
           sweep, resident, streamed, /*keyDim=*/1,
           [&](Value table) { return table == shifts ? shift : rowTerm; },
           /*wantsGrads=*/true);
-      return {
-          b.product(weights.grads, streamed.score, Transposed::None, grad[0])};
+      Values next(grad);
+      if (quantization)
+        next[1] = quantization.raise(grad[1], weights.exactGrads);
+      next[0] =
+          b.product(weights.grads, streamed.score, Transposed::None, grad[0]);
+      return next;
     };
-    Values grad = sweep.loop(b.filled({queries.size(), qkDepth}, 0), addKeys);
+    Values grad = {b.filled({queries.size(), qkDepth}, 0)};
+    if (quantization)
+      grad.push_back(b.filled(queries.size(), 0));
+    grad = sweep.loop(grad, addKeys);
     if (qGrad)
-      b.store(b(grad[0]) * problem.scale, qGrad, queries);
+      storeGradient(grad[0], Scale::DescaleK, qGrad, queries);
+    if (quantization)
+      measureGrads(grad[1], q, queries);
   });
   finishCaptures();
 }

@@ -9,6 +9,7 @@ attn_compiler_sources(
   MaskTerms.cpp
   Merge.cpp
   Parameters.cpp
+  Quantization.cpp
   Requirements.cpp
   SegmentIndex.cpp
   SignedMasks.cpp

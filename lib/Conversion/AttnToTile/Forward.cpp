@@ -1,7 +1,9 @@
 //===- Forward.cpp - Online softmax ---------------------------------------===//
 
+#include "Quantization.h"
 #include "Sweep.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -21,7 +23,7 @@ static constexpr double kLargestGuessedSum = 0x1p13;
 
 namespace {
 /// The softmax over the keys seen so far. `sum` and `out` are in terms of the
-/// weights exp(score - maximum).
+/// weights `peak * exp(score - maximum)`.
 struct Softmax {
   Expr maximum, sum, out;
 
@@ -34,9 +36,9 @@ struct Softmax {
 /// Takes one tile of scores into a softmax, all but the product with V.
 class Step {
 public:
-  Step(TileBuilder &b, Expr scores, double toLog2,
+  Step(TileBuilder &b, Expr scores, Expr toLog2, double peak,
        function_ref<Expr(Expr)> finish)
-      : b(b), scores(scores), toLog2(toLog2), finish(finish) {}
+      : b(b), scores(scores), toLog2(toLog2), peak(peak), finish(finish) {}
 
   struct Result {
     Softmax softmax;
@@ -62,12 +64,14 @@ private:
     return any(b(math::AbsFOp::create(b, shift)) > kLargestShift);
   }
   Expr weigh(Expr x, Expr shift) const {
+    if (peak != 1)
+      shift = shift + std::log2(peak);
     return b.exp2(b.fma(x, toLog2, b.broadcast(shift, 1, x)));
   }
 
   TileBuilder &b;
-  Expr scores;
-  double toLog2;
+  Expr scores, toLog2;
+  double peak;
   /// Makes a product's operand of the weights.
   function_ref<Expr(Expr)> finish;
 };
@@ -78,7 +82,7 @@ Step::Result Step::rescale(const Softmax &old) const {
   // A row that has seen no key yet must not compute -inf minus -inf.
   Expr base = maximum.eq(-INFINITY).select(0, maximum);
   Expr decay = b.exp2((old.maximum - base) * toLog2);
-  Expr shift = base * -toLog2;
+  Expr shift = base * (toLog2 * -1);
   auto shiftFirst = [&]() -> Values {
     return {scores - b.broadcast(base, 1, scores), shift.like(0)};
   };
@@ -91,7 +95,7 @@ Step::Result Step::rescale(const Softmax &old) const {
 }
 
 Step::Result Step::guess(const Softmax &old) const {
-  Expr shift = old.maximum * -toLog2;
+  Expr shift = old.maximum * (toLog2 * -1);
   auto redo = [&] { return rescale(old).pack(); };
   auto attempt = [&] {
     Expr weights = weigh(scores, shift);
@@ -116,7 +120,11 @@ public:
       : b(b), problem(problem), schedule(schedule), q(b.headsFirst(problem.q)),
         k(b.headsFirst(problem.k)), v(b.headsFirst(problem.v)),
         out(b.headsFirst(problem.out)), lse(problem.lse),
-        sweep(b, problem, Sequence::Queries, schedule) {}
+        sweep(b, problem, Sequence::Queries, schedule),
+        quantization(b, problem) {
+    if (quantization)
+      peak = getLargest(cast<FloatType>(getElementTypeOrSelf(v)));
+  }
 
   void build();
 
@@ -134,6 +142,10 @@ private:
   /// batch for each part.
   Value q, k, v, out, lse;
   Sweep sweep;
+  Quantization quantization;
+  /// The weight of a row's largest score. In FP8 it is as large as can be,
+  /// whatever `scale_s` is, so that the fewest small weights round to zero.
+  double peak = 1;
   /// An i32; null if the keys are not split.
   Expr parts;
 };
@@ -141,7 +153,8 @@ private:
 
 Softmax Forward::attend(const Rows &queries, int64_t column, int64_t depth) {
   int64_t qkDepth = getPaddedDepth(q, schedule), rows = queries.size();
-  double toLog2 = sweep.getPendingScale() * std::numbers::log2e;
+  Expr toLog2 = quantization.getScoreFactor(sweep.getPendingScale() *
+                                            std::numbers::log2e);
   Expr qTile = b.load(q, queries, qkDepth);
 
   auto addKeys = [&](const Rows &keys, ValueRange state) {
@@ -155,10 +168,11 @@ Softmax Forward::attend(const Rows &queries, int64_t column, int64_t depth) {
             sweep.makeEvaluator().get(getYielded(keep)).select(weights, 0);
       return weights.to(getElementTypeOrSelf(v));
     };
-    Step step(b, scores, toLog2, toOperand);
+    Step step(b, scores, toLog2, peak, toOperand);
     Softmax old = Softmax::unpack(b, state);
-    auto [next, weights] =
-        schedule.getGuess() ? step.guess(old) : step.rescale(old);
+    auto [next, weights] = schedule.getGuess() && !quantization
+                               ? step.guess(old)
+                               : step.rescale(old);
     next.out = b.product(weights, b.load(v, keys, depth, column),
                          Transposed::None, next.out);
     return next.pack();
@@ -190,10 +204,11 @@ static Expr getBase(Expr maximum) {
 }
 
 void Forward::finish(const Softmax &all, Rows queries, int64_t column) {
-  double scale = sweep.getPendingScale();
+  Expr scale = quantization.getScoreFactor(sweep.getPendingScale());
   Expr maximum = all.maximum, sum = all.sum, factor;
   if (problem.sinks && !parts) {
-    Expr sinks = readSinks(queries), own = maximum * std::exchange(scale, 1);
+    Expr sinks = readSinks(queries),
+         own = maximum * std::exchange(scale, scale.like(1));
     maximum = getBase(own.max(sinks));
     Expr decay = b.exp(own - maximum);
     sum = sum * decay + b.exp(sinks - maximum);
@@ -203,8 +218,15 @@ void Forward::finish(const Softmax &all, Rows queries, int64_t column) {
   }
   if (parts)
     queries.batch = queries.batch * parts + sweep.getPart();
-  factor = factor * problem.keptScale;
-  b.store(all.out * b.broadcast(factor, 1, all.out), out, queries, column);
+  if (quantization) {
+    quantization.measure(Amax::S, factor * peak, q, queries);
+    sum = sum * (1 / peak);
+  }
+  using enum Scale;
+  factor = factor *
+           quantization.get(problem.keptScale, {DescaleV, ScaleS, DescaleS});
+  quantization.store(all.out * b.broadcast(factor, 1, all.out), Amax::O, ScaleO,
+                     out, queries, column);
   if (column == 0)
     b.store(b.fma(maximum, scale, b.log(sum)), lse, queries);
 }
@@ -256,7 +278,8 @@ void Forward::build() {
   }
   // Columns that do not fit take further sweeps, which find the scores again.
   int64_t depth = getPaddedDepth(v, schedule);
-  int64_t widest = getWidestSum(*problem.target);
+  // FP8 may need as many registers again, for each step's own sums.
+  int64_t widest = getWidestSum(*problem.target) / (quantization ? 2 : 1);
   for (int64_t column = 0; column < depth; column += widest) {
     auto body = [&](const Rows &queries) {
       finish(attend(queries, column, std::min(widest, depth - column)), queries,
@@ -266,6 +289,7 @@ void Forward::build() {
   }
   if (parts)
     mergeParts();
+  quantization.finish();
 }
 
 LogicalResult mlir::attn::buildForward(ImplicitLocOpBuilder &builder,

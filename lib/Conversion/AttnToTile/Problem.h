@@ -56,6 +56,8 @@ struct Problem {
   /// The factor of the weights that dropout keeps.
   double keptScale = 1;
   bool fewQueries = false;
+  /// Of FP8; see Scales.h.
+  Value scales, amaxes;
 
   /// The backward's operands, of which `lseGrad` is optional, and the results
   /// that are wanted of it.

@@ -11,6 +11,9 @@ using namespace mlir;
 using namespace mlir::attn;
 using tile::ScheduleAttr;
 
+/// A tile of FP8 that may be read transposed starts at a multiple of this.
+static constexpr int64_t kTransposedRun = 16;
+
 static int64_t getDepth(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape().back();
 }
@@ -62,6 +65,9 @@ static int64_t countPackedHeads(const Problem &problem, Sequence resident,
                                 ScheduleAttr schedule) {
   // A tile of one head adds to fewer places of a captured tensor's gradient.
   if (problem.target->movesOnlyBlocks || !problem.captureGrads.empty())
+    return 1;
+  // A transposed tile of FP8 comes from one head.
+  if (problem.scales && resident == Sequence::Keys)
     return 1;
   int64_t rows = resident == Sequence::Queries ? schedule.getRows()
                                                : schedule.getColumns();
@@ -163,6 +169,8 @@ Values Sweep::loop(ValueRange state,
   Expr begin = item.range.begin;
   if (streamsQueries || problem.target->movesOnlyBlocks)
     begin = begin / tokens * tokens;
+  else if (problem.scales)
+    begin = begin / kTransposedRun * kTransposedRun;
   auto [skipped, steps] = takePart((item.range.end - begin).ceilDiv(tokens));
   begin = begin + skipped * tokens;
   Expr first = begin, last = begin + (steps - 1) * tokens;

@@ -133,6 +133,10 @@ Expr TileBuilder::getHeads(const Rows &rows) {
 
 Expr TileBuilder::product(Value lhs, Value rhs, Transposed transposed,
                           Value acc) {
+  // A contraction has one type of operand, so two FP8 formats meet in f32.
+  if (getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
+    for (Value *operand : {&lhs, &rhs})
+      *operand = Expr(*this, *operand).to(getF32Type());
   bool flipLhs = transposed == Transposed::Lhs;
   bool flipRhs = transposed == Transposed::Rhs;
   if (!acc)
@@ -174,6 +178,6 @@ Expr TileBuilder::log(Value x) {
   return Expr(*this, math::Log2Op::create(*this, x)) * std::numbers::ln2;
 }
 
-Expr TileBuilder::fma(Expr x, double factor, Value addend) {
+Expr TileBuilder::fma(Expr x, Expr::Operand factor, Value addend) {
   return {*this, math::FmaOp::create(*this, x, x.like(factor), addend)};
 }

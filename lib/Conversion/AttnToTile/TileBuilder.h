@@ -77,7 +77,7 @@ public:
   Expr exp(Expr x);
   Expr log(Value x);
   /// `x * factor + addend`, rounded once.
-  Expr fma(Expr x, double factor, Value addend);
+  Expr fma(Expr x, Expr::Operand factor, Value addend);
 
 private:
   Values toIndices(ValueRange indices);

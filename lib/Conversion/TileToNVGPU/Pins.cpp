@@ -8,6 +8,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -81,6 +82,17 @@ void tile::pinVectorWork(ThreadBuilder &b, LaunchOp launch) {
           return isa<scf::YieldOp>(user) && isa<scf::IfOp>(user->getParentOp());
         }))
       keepInPlace(b, op);
+}
+
+void tile::pinCarriedSums(ThreadBuilder &b, LaunchOp launch) {
+  for (scf::ForOp loop : collectOps<scf::ForOp>(launch))
+    for (Value next : llvm::to_vector(loop.getYieldedValues()))
+      if (Operation *op = next.getDefiningOp();
+          isa_and_nonnull<arith::AddFOp, math::FmaOp, vector::FromElementsOp>(
+              op) &&
+          op->getParentOp() == loop && isa<VectorType>(next.getType()) &&
+          getElementTypeOrSelf(next).isF32())
+        keepInPlace(b, op);
 }
 
 void tile::pinInvariants(ThreadBuilder &b, Region &body) {

@@ -31,6 +31,10 @@ Values pin(ThreadBuilder &b, ValueRange registers);
 /// the sides of a branch, which takes them from among the exponentials.
 void pinVectorWork(ThreadBuilder &b, LaunchOp launch);
 
+/// The same for the sums that loops carry. Sunk to the end of a step, they
+/// would keep all their terms in registers until then.
+void pinCarriedSums(ThreadBuilder &b, LaunchOp launch);
+
 /// Hides that the thread's number and the other scalars from outside a loop's
 /// `body` never change. LLVM would hoist all that follows from them; ptxas does
 /// so only while it has registers to spare.

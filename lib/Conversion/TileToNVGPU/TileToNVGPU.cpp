@@ -80,6 +80,10 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   });
 
   ThreadBuilder b(launch, target);
+  if (llvm::any_of(collectOps<ProductOp>(launch), [](ProductOp op) {
+        return isFloat8(op.getRhs().getType().getTile());
+      }))
+    pinCarriedSums(b, launch);
   b.setInsertionPointToStart(launch.getBody());
   SharedMemory memory;
   memory.allocate(static_cast<int64_t>(launch.getSharedBytes().value_or(0)), 1);

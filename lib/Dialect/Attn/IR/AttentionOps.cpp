@@ -1,6 +1,8 @@
 //===- AttentionOps.cpp - Attention and its gradients ---------------------===//
 
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
+#include "attn/Dialect/Attn/IR/Scales.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
@@ -44,6 +46,13 @@ static NamedTensor nameSinks(Value value) {
   return {"sinks", value, {Axis::QueryHeads}};
 }
 
+static NamedTensor nameScales(Value value) {
+  return {"scales", value, {Axis::Scales}};
+}
+static NamedTensor nameAmaxes(Value value) {
+  return {"amaxes", value, {Axis::Amaxes}};
+}
+
 static SmallVector<NamedTensor> dropAbsent(SmallVector<NamedTensor> tensors) {
   llvm::erase_if(tensors,
                  [](const NamedTensor &tensor) { return !tensor.value; });
@@ -65,10 +74,18 @@ static LogicalResult verifyTokens(AttentionOpInterface op,
                                   const NamedTensor &tensor) {
   Type expected = op.getQ().getType().getElementType();
   RankedTensorType type = tensor.getType();
-  if (type.getElementType() != expected)
+  if (op.getScales() && !llvm::is_contained({"q", "k", "v"}, tensor.name)) {
+    bool isFactor = tensor.name == "dout";
+    if (!isFloat8(type) && (isFactor || type.getElementTypeBitWidth() != 16))
+      return op.emitOpError()
+             << tensor.name << " has elements of " << type.getElementType()
+             << ", but with scales must have FP8"
+             << (isFactor ? "" : ", f16 or bf16");
+  } else if (type.getElementType() != expected) {
     return op.emitOpError()
            << tensor.name << " has elements of " << type.getElementType()
            << ", but q has " << expected;
+  }
   if (type.getShape().back() < 1)
     return op.emitOpError()
            << tensor.name << " must have a static, positive head size";
@@ -92,7 +109,32 @@ static LogicalResult verifyHeads(AttentionOpInterface op,
   return success();
 }
 
+static LogicalResult verifyScales(AttentionOpInterface op) {
+  bool needsScales = isFloat8(op.getQ().getType());
+  if (needsScales == !op.getScales() || needsScales == !op.getAmaxes())
+    return op.emitOpError(
+        "needs scales and amaxes if q is FP8, and takes neither otherwise");
+  if (!needsScales)
+    return success();
+  bool isForward = isa<ForwardOp>(op);
+  auto getSize = [](Value numbers) {
+    return cast<ShapedType>(numbers.getType()).getDimSize(0);
+  };
+  if (int64_t size = getSize(op.getScales());
+      size != kScales && !(isForward && size == kForwardScales))
+    return op.emitOpError()
+           << "needs " << kScales << " scales, or " << kForwardScales
+           << " in the forward, but has " << op.getScales().getType();
+  if (int64_t size = isForward ? kForwardAmaxes : kBackwardAmaxes;
+      getSize(op.getAmaxes()) != size)
+    return op.emitOpError() << "gives " << size << " amaxes, but has "
+                            << op.getAmaxes().getType();
+  return success();
+}
+
 static LogicalResult verifyAttention(AttentionOpInterface op) {
+  if (failed(verifyScales(op)))
+    return failure();
   SmallVector<NamedTensor> tensors = op.getInputTensors();
   tensors.append(op.getResultTensors());
   for (const NamedTensor &tensor : tensors)
@@ -130,12 +172,13 @@ static LogicalResult reifyShapes(AttentionOpInterface op, OpBuilder &builder,
     SmallVector<OpFoldResult> &shape = shapes.emplace_back();
     for (auto [axis, size] :
          llvm::zip_equal(result.axes, result.getType().getShape())) {
-      Extent source = findExtent(inputs, axis);
-      if (ShapedType::isStatic(size))
+      if (ShapedType::isStatic(size)) {
         shape.push_back(builder.getIndexAttr(size));
-      else
-        shape.push_back(builder.createOrFold<tensor::DimOp>(
-            op.getLoc(), source.tensor->value, source.dim));
+        continue;
+      }
+      Extent source = findExtent(inputs, axis);
+      shape.push_back(builder.createOrFold<tensor::DimOp>(
+          op.getLoc(), source.tensor->value, source.dim));
     }
   }
   return success();
@@ -147,11 +190,12 @@ static LogicalResult reifyShapes(AttentionOpInterface op, OpBuilder &builder,
 
 SmallVector<NamedTensor> ForwardOp::getInputTensors() {
   return dropAbsent({likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV()),
-                     nameSinks(getSinks())});
+                     nameSinks(getSinks()), nameScales(getScales())});
 }
 
 SmallVector<NamedTensor> ForwardOp::getResultTensors() {
-  return {likeOut("out", getOut()), likeLse("lse", getLse())};
+  return dropAbsent({likeOut("out", getOut()), likeLse("lse", getLse()),
+                     nameAmaxes(getAmaxes())});
 }
 
 LogicalResult ForwardOp::verify() { return verifyAttention(*this); }
@@ -185,11 +229,15 @@ ForwardOp::inferReturnTypes(MLIRContext *context,
   };
   infer(likeOut("out", {}), getElementTypeOrSelf(adaptor.getQ()));
   infer(likeLse("lse", {}), Float32Type::get(context));
+  if (adaptor.getScales())
+    inferredReturnTypes.push_back(
+        RankedTensorType::get(kForwardAmaxes, Float32Type::get(context)));
   return success();
 }
 
 bool ForwardOp::isCompatibleReturnTypes(TypeRange l, TypeRange r) {
-  return succeeded(verifyCompatibleShapes(l, r));
+  // The verifier has clearer words for wrong amaxes.
+  return succeeded(verifyCompatibleShapes(l.take_front(2), r.take_front(2)));
 }
 
 //===----------------------------------------------------------------------===//
@@ -200,11 +248,12 @@ void BackwardOp::build(OpBuilder &builder, OperationState &state,
                        ForwardOp forward, Value dout, Value dlse,
                        ValueRange wrt) {
   Value q = forward.getQ(), k = forward.getK(), v = forward.getV();
-  build(builder, state, q.getType(), k.getType(), v.getType(), wrt.getTypes(),
-        q, k, v, forward.getOut(), forward.getLse(), dout, dlse,
-        forward.getMask(), forward.getQPosition(), forward.getKvPosition(),
-        forward.getFirstBatch(), forward.getFirstHead(), forward.getScore(),
-        forward.getSinks(), forward.getKeep(), forward.getDropoutRateAttr(),
+  build(builder, state, q.getType(), k.getType(), v.getType(),
+        /*amaxes=*/Type(), wrt.getTypes(), q, k, v, forward.getOut(),
+        forward.getLse(), dout, dlse, forward.getMask(), forward.getQPosition(),
+        forward.getKvPosition(), forward.getFirstBatch(),
+        forward.getFirstHead(), forward.getScore(), forward.getSinks(),
+        forward.getKeep(), /*scales=*/Value(), forward.getDropoutRateAttr(),
         forward.getScaleAttr(), forward.getGroupSizeAttr(), wrt);
 }
 
@@ -212,16 +261,16 @@ SmallVector<NamedTensor> BackwardOp::getInputTensors() {
   return dropAbsent({likeQ("q", getQ()), likeK("k", getK()), likeV("v", getV()),
                      likeOut("out", getOut()), likeLse("lse", getLse()),
                      likeOut("dout", getDout()), likeLse("dlse", getDlse()),
-                     nameSinks(getSinks())});
+                     nameSinks(getSinks()), nameScales(getScales())});
 }
 
 SmallVector<NamedTensor> BackwardOp::getResultTensors() {
-  return dropAbsent(
-      {likeQ("dq", getDq()), likeK("dk", getDk()), likeV("dv", getDv())});
+  return dropAbsent({likeQ("dq", getDq()), likeK("dk", getDk()),
+                     likeV("dv", getDv()), nameAmaxes(getAmaxes())});
 }
 
 LogicalResult BackwardOp::verify() {
-  if (getNumResults() == 0)
+  if (getNumResults() == (getAmaxes() ? 1 : 0))
     return emitOpError("needs at least one of the results dq, dk and dv");
   if (!llvm::equal(getWrt().getTypes(), getGrads().getTypes()))
     return emitOpError("needs a result in 'grads' for each tensor in 'wrt', "
@@ -253,6 +302,9 @@ LogicalResult BackwardOp::canonicalize(BackwardOp op,
     return success();
   }
 
+  // The amaxes depend on every gradient.
+  if (op.getAmaxes() && !op.getAmaxes().use_empty())
+    return failure();
   SmallVector<Value> used;
   Properties properties = op.getProperties();
   for (auto [count, gradient] :
@@ -262,6 +314,8 @@ LogicalResult BackwardOp::canonicalize(BackwardOp op,
     if (count)
       used.push_back(gradient);
   }
+  if (op.getAmaxes() && !used.empty())
+    used.push_back(op.getAmaxes());
   SmallVector<Value> wrt;
   for (auto [tensor, gradient] : llvm::zip_equal(op.getWrt(), op.getGrads()))
     if (!gradient.use_empty()) {

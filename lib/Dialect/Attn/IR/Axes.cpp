@@ -14,6 +14,8 @@ StringRef mlir::attn::describe(Axis axis) {
   case Axis::QueryLength:
   case Axis::KeyLength:
   case Axis::Offsets:
+  case Axis::Scales:
+  case Axis::Amaxes:
     return "length";
   case Axis::QueryHeads:
   case Axis::KeyHeads:

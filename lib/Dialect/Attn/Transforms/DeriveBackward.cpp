@@ -52,6 +52,8 @@ static SmallVector<Value> getLearned(ForwardOp forward) {
 }
 
 static LogicalResult checkDifferentiable(func::FuncOp function, Operation *op) {
+  if (auto forward = dyn_cast<ForwardOp>(op); forward && forward.getScales())
+    return op->emitOpError("is in FP8, so its attn.bwd must be written out");
   auto refuse = [&] { return op->emitOpError("cannot be differentiated: "); };
   if (!function.getBody().hasOneBlock() || op->getParentOp() != function)
     return refuse() << "it is under control flow";

@@ -4,6 +4,7 @@
 
 #include "attn/Dialect/Attn/IR/MergeOps.h"
 #include "attn/Dialect/Attn/Transforms/Functions.h"
+#include "attn/Support/Float8.h"
 #include "attn/Target/Schedules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -14,8 +15,48 @@ using namespace mlir::attn;
 
 static constexpr int64_t kMaxHeadSize = 512;
 
+static Float8 getFamily(Type element) {
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(element))
+    return Float8::OCP;
+  return isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(element) ? Float8::FNUZ
+                                                              : Float8::None;
+}
+
+static LogicalResult checkFloat8(AttentionOpInterface op,
+                                 const Target &target) {
+  if (target.float8 == Float8::None)
+    return op.emitOpError("is in FP8, but target ")
+           << target.name << " has no FP8 products";
+  SmallVector<NamedTensor> tensors = op.getInputTensors();
+  tensors.append(op.getResultTensors());
+  int64_t depth = 0;
+  for (const NamedTensor &tensor : tensors) {
+    RankedTensorType type = tensor.getType();
+    if (!isFloat8(type))
+      continue;
+    if (getFamily(type.getElementType()) != target.float8)
+      return op.emitOpError()
+             << tensor.name << " has elements of " << type.getElementType()
+             << ", but the FP8 of target " << target.name << " is "
+             << (target.float8 == Float8::OCP ? "f8E4M3FN and f8E5M2"
+                                              : "f8E4M3FNUZ and f8E5M2FNUZ");
+    if (type.getShape().back() % 16 != 0)
+      return op.emitOpError()
+             << tensor.name << " has head size " << type.getShape().back()
+             << ", but FP8 needs a multiple of 16";
+    depth = std::max(depth, type.getShape().back());
+  }
+  StringRef kernel = isa<ForwardOp>(op) ? "forward" : "backward";
+  if (!hasDefaultSchedule(target, {kernel, depth, /*ragged=*/false, 8}))
+    return op.emitOpError() << "has head size " << depth << ", at which target "
+                            << target.name << " has no FP8 " << kernel;
+  return success();
+}
+
 static LogicalResult checkElements(AttentionOpInterface op,
                                    const Target &target) {
+  if (op.getScales())
+    return checkFloat8(op, target);
   Type element = op.getQ().getType().getElementType();
   if ((element.isF16() && target.hasF16) || element.isBF16() ||
       (element.isF32() && target.hasF32Products))
@@ -97,6 +138,9 @@ static LogicalResult checkFunctions(AttentionOpInterface op,
     return op.emitOpError() << "has " << feature << ", which target "
                             << target.name << " does not support";
   };
+  if (op.getScales() && (op.getSinks() || !functions->empty()))
+    return op.emitOpError(
+        "is in FP8, which takes no functions, sinks or dropout");
   if (target.movesOnlyBlocks) {
     if (op.getSinks())
       return refuse("sinks");

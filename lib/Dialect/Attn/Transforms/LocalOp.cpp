@@ -71,6 +71,8 @@ struct LocalOp : DividedOp {
 FailureOr<DividedOp> DividedOp::analyze(Operation *op) {
   FailureOr<MaskSummary> mask = MaskSummary();
   if (auto attention = dyn_cast<AttentionOpInterface>(op)) {
+    if (attention.getScales())
+      return op->emitOpError("is in FP8, which cannot be partitioned");
     mask = MaskSummary::compute(attention);
     if (failed(mask) || failed(Functions::compute(attention, *mask)))
       return failure();

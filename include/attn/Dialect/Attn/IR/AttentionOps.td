@@ -13,6 +13,7 @@ class Attn_Tensor<Type element, int rank>
     : RankedTensorOf<[element], [HasAnyRankOfPred<[rank]>],
                      rank # "D tensor">;
 def Attn_Tokens : Attn_Tensor<AnyFloat, 4>;
+def Attn_Numbers : Attn_Tensor<F32, 1>;
 def Attn_Rows : Attn_Tensor<F32, 3>;
 
 class Attn_AttentionOp<string mnemonic, list<Trait> traits>
@@ -31,6 +32,7 @@ class Attn_AttentionOp<string mnemonic, list<Trait> traits>
     Optional<Attn_ScoreType>:$score,
     Optional<Attn_Tensor<AnyFloat, 1>>:$sinks,
     Optional<Attn_MaskType>:$keep,
+    Optional<Attn_Numbers>:$scales,
     OptionalAttr<F64Attr>:$dropout_rate,
     OptionalAttr<F64Attr>:$scale,
     OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$group_size);
@@ -41,6 +43,7 @@ class Attn_AttentionOp<string mnemonic, list<Trait> traits>
     | `score` `(` $score `)`
     | `sinks` `(` $sinks `:` type($sinks) `)`
     | `dropout` `(` $keep `,` $dropout_rate `)`
+    | `scales` `(` $scales `:` type($scales) `)`
     | `scale` `(` $scale `)`
     | `group_size` `(` $group_size `)`
   }];
@@ -69,7 +72,7 @@ def Attn_ForwardOp : Attn_AttentionOp<"fwd", [
     | `out` | [batch, Sq, Hq, Dv] |
     | `lse` | [batch, Hq, Sq] |
 
-    All but `lse` have one element type. Dqk and Dv are static. Hkv divides Hq,
+    Without `scales`, all but `lse` have one element type. Dqk and Dv are static. Hkv divides Hq,
     and query head `h` uses the keys and values of head `h / (Hq / Hkv)`.
 
     | Clause | Meaning |
@@ -80,9 +83,15 @@ def Attn_ForwardOp : Attn_AttentionOp<"fwd", [
     | `score` | An `attn.score`, which replaces each score |
     | `sinks` | [Hq]: one more score in each row, whose value is zero |
     | `dropout` | An `attn.mask.function` and a rate p: a weight is zeroed where the mask is false, and elsewhere divided by 1 - p |
+    | `scales` | For FP8: `descale_q`, `descale_k`, `descale_v`, `descale_s`, `scale_s` and `scale_o`, alone or followed by the backward's |
     | `scale` | By default 1 / sqrt(Dqk) |
     | `group_size` | A divisor of Hq / Hkv on which kernels may specialize |
     | `few_queries` | A hint that the queries alone give too little parallel work |
+
+    With `scales`, `q`, `k` and `v` are of one FP8 type, and stand for their
+    elements times their descale. `out` is FP8 or has 16 bits, and holds the
+    result times `scale_o`, saturated. The further result `amaxes` holds the
+    largest weight, and the largest magnitude of the result before `scale_o`.
 
     ```mlir
     %out, %lse = attn.fwd %q, %k, %v mask(%causal) group_size(4)
@@ -91,11 +100,12 @@ def Attn_ForwardOp : Attn_AttentionOp<"fwd", [
     ```
   }];
   let arguments = !con(tensors, scoreOptions, (ins UnitAttr:$few_queries));
-  let results = (outs Attn_Tokens:$out, Attn_Rows:$lse);
+  let results = (outs Attn_Tokens:$out, Attn_Rows:$lse,
+                      Optional<Attn_Numbers>:$amaxes);
   let assemblyFormat = "$q `,` $k `,` $v oilist(" # scoreClauses # [{
     | `few_queries` $few_queries)
     attr-dict `:` type($q) `,` type($k) `,` type($v)
-    `->` type($out) `,` type($lse)
+    `->` type($out) `,` type($lse) (`amaxes` `(` type($amaxes)^ `)`)?
   }];
 }
 
@@ -110,6 +120,12 @@ def Attn_BackwardOp : Attn_AttentionOp<"bwd", [AttrSizedResultSegments]> {
     `wrt` lists more tensors to differentiate by: the sinks, and floats that the
     score function reads. Each has a result in `grads`, of its own type.
 
+    For FP8, `scales` goes on with `descale_o`, `descale_dO`, `descale_dP`,
+    `scale_dQ`, `scale_dK`, `scale_dV` and `scale_dP`. `dout` may be of another
+    FP8 type than `q`, and dP, the gradient of `q . k`, is rounded to that type.
+    `amaxes` holds the largest magnitudes of dQ, dK, dV and dP before their
+    scales, and 0 for what no result needs.
+
     ```mlir
     %dq, %dv = attn.bwd %q, %k, %v, %out, %lse, %dout mask(%causal)
         : !tokens, !tokens, !tokens, !tokens, !rows, !tokens
@@ -123,7 +139,7 @@ def Attn_BackwardOp : Attn_AttentionOp<"bwd", [AttrSizedResultSegments]> {
                        (ins Variadic<RankedTensorOf<[AnyFloat]>>:$wrt,
                             UnitAttr:$deterministic));
   let results = (outs Optional<Attn_Tokens>:$dq, Optional<Attn_Tokens>:$dk,
-                      Optional<Attn_Tokens>:$dv,
+                      Optional<Attn_Tokens>:$dv, Optional<Attn_Numbers>:$amaxes,
                       Variadic<RankedTensorOf<[AnyFloat]>>:$grads);
   let builders = [
     OpBuilder<(ins "ForwardOp":$forward, "Value":$dout, "Value":$dlse,
@@ -137,7 +153,8 @@ def Attn_BackwardOp : Attn_AttentionOp<"bwd", [AttrSizedResultSegments]> {
     attr-dict `:` type($q) `,` type($k) `,` type($v) `,` type($out) `,`
     type($lse) `,` type($dout)
     `->` (`dq` `(` type($dq)^ `)`)? (`dk` `(` type($dk)^ `)`)?
-    (`dv` `(` type($dv)^ `)`)? (`grads` `(` type($grads)^ `)`)?
+    (`dv` `(` type($dv)^ `)`)? (`amaxes` `(` type($amaxes)^ `)`)?
+    (`grads` `(` type($grads)^ `)`)?
   }];
   let hasCanonicalizeMethod = 1;
 }

@@ -19,6 +19,8 @@ enum class Axis : uint8_t {
   ValueDepth,
   Offsets,
   PlanFields,
+  Scales,
+  Amaxes,
 };
 
 /// The numbers that a plan holds for each token.
