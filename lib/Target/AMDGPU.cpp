@@ -20,7 +20,7 @@ using namespace mlir::attn;
 
 /// Stands for the functions of LLVM's that lld calls but must not reach; see
 /// LinkLLD.cmake.
-extern "C" void attnDoNothing() {}
+extern "C" LLVM_LIBRARY_VISIBILITY void attnDoNothing() {}
 
 static void (*getHandler(int signal))(int) {
   struct sigaction action = {};
@@ -69,6 +69,17 @@ static FailureOr<std::string> link(Location loc, StringRef object) {
   return (*linked)->getBuffer().str();
 }
 
+/// Steers the back end away from two ways in which it runs out of registers.
+static void spareRegisters(llvm::Function &kernel) {
+  // This keeps it from loading neighbouring arguments as one tuple, which stays
+  // whole for as long as any part is needed.
+  kernel.addFnAttr(llvm::Attribute::NoImplicitFloat);
+  // The default scheduler underestimates the registers that wide loads take,
+  // and so spills in a kernel that is held to fewer than it could have.
+  if (kernel.hasFnAttribute("amdgpu-waves-per-eu"))
+    kernel.addFnAttr("amdgpu-sched-strategy", "iterative-maxocc");
+}
+
 FailureOr<Code> mlir::attn::emitAMDGPUCode(ModuleOp kernels,
                                            const Target &target,
                                            CodeKind kind) {
@@ -96,12 +107,10 @@ FailureOr<Code> mlir::attn::emitAMDGPUCode(ModuleOp kernels,
     return failure();
   // Every release of ROCm 6 and 7 loads this version.
   module->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", 500);
-  // The default scheduler underestimates the registers that wide loads take,
-  // and so spills in a kernel that is held to fewer than it could have.
-  for (llvm::Function &kernel : *module)
-    if (kernel.hasFnAttribute("amdgpu-waves-per-eu"))
-      kernel.addFnAttr("amdgpu-sched-strategy", "iterative-maxocc");
   optimize(*module, *machine);
+  for (llvm::Function &kernel : *module)
+    if (!kernel.isDeclaration())
+      spareRegisters(kernel);
 
   SavedIR saved(*module);
   bool isAssembly = kind == CodeKind::Assembly;

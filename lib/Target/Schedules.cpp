@@ -192,6 +192,9 @@ static constexpr Row kRows[] = {
 
 /// These come first for kernels that evaluate functions.
 static constexpr Row kModifiedRows[] = {
+  {"gfx9", "forward", 128,
+   "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
+   "groups = 4, stages = 1, in_registers = 1"},
   {"sm_90a", "forward", 128,
    "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
    "store_panels = 1"},

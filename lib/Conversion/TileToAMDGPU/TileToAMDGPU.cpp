@@ -200,6 +200,39 @@ static Value lower(ThreadBuilder &b, gpu::ShuffleOp op) {
 }
 
 //===----------------------------------------------------------------------===//
+// Integers
+//===----------------------------------------------------------------------===//
+
+/// A vector of indices would be one long tuple of registers, and so would each
+/// step in its making.
+static void scalarize(ThreadBuilder &b, Operation *op) {
+  SmallVector<Values> operands;
+  auto type = cast<VectorType>(op->getResult(0).getType());
+  for (Value operand : op->getOperands())
+    operands.push_back(isa<VectorType>(operand.getType())
+                           ? b.toElements(operand)
+                           : Values(type.getNumElements(), operand));
+  Values results;
+  for (int64_t i : llvm::seq(type.getNumElements())) {
+    Operation *scalar = b.clone(*op);
+    for (auto [use, elements] : llvm::zip(scalar->getOpOperands(), operands))
+      use.set(elements[i]);
+    results.push_back(scalar->getResult(0));
+    results.back().setType(type.getElementType());
+  }
+  op->getResult(0).replaceAllUsesWith(b.fromElements(results));
+  op->erase();
+}
+
+static bool takesIntegerVectors(Operation *op) {
+  return op->hasTrait<OpTrait::Scalarizable>() && op->getNumResults() == 1 &&
+         llvm::any_of(op->getOperandTypes(), [](Type type) {
+           return isa<VectorType>(type) &&
+                  getElementTypeOrSelf(type).isIntOrIndex();
+         });
+}
+
+//===----------------------------------------------------------------------===//
 // The pass
 //===----------------------------------------------------------------------===//
 
@@ -232,6 +265,8 @@ static LogicalResult lowerOp(Operation *op, const Target &target) {
       .Default([&](Operation *) -> LogicalResult {
         if (isa<TileDialect>(op->getDialect()))
           return op->emitOpError("has no instruction on ") << target.name;
+        if (takesIntegerVectors(op))
+          scalarize(b, op);
         return success();
       });
 }

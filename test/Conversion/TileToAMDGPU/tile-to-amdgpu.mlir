@@ -45,6 +45,10 @@ tile.program @primitives(%x: memref<?xbf16>, %tiles: memref<?x32x32xf32>)
     // CHECK: tile.atomic_add
     tile.atomic_add %term, %tiles[%thread, %c0, %c0] : vector<1xf32>, memref<?x32x32xf32>
 
+    // CHECK-COUNT-2: arith.muli {{.*}} : i32
+    %indices = vector.broadcast %i : i32 to vector<2xi32>
+    %squares = arith.muli %indices, %indices : vector<2xi32>
+
     // CDNA3:         math.fma
     // CDNA3:         vector.deinterleave
     // CDNA3:         llvm.inline_asm

@@ -58,3 +58,32 @@ tile.program @asynchronous() attributes {target = "sm_80"} {
   ^bb0(%i: i32):
   }
 }
+
+// -----
+
+!x = memref<?x64xf16>
+!tile = vector<64x64xf16>
+!tiles = !tile.channel<2, !tile>
+
+// A fetch to registers need not wait for the last step's readers. Its write to
+// the chip must.
+
+// CHECK-LABEL: tile.program @through_registers
+// CHECK:       scf.for
+// CHECK-NEXT:    tile.fetch
+// CHECK-NEXT:    gpu.barrier
+// CHECK-NEXT:    tile.complete
+// CHECK-NEXT:    gpu.barrier
+// CHECK-NEXT:    tile.receive
+tile.program @through_registers(%x: !x) attributes {target = "gfx942"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64, synchronous = true> {
+  ^bb0(%i: i32):
+    %tiles = tile.channel : !tiles
+    scf.for %j = %i to %n step %n : i32 {
+      tile.fetch %x[%j, %i] box [64, 64] into %tiles : !x, !tiles
+      %a = tile.receive %tiles : !tiles
+      tile.release %a : <!tile>
+    }
+  }
+}

@@ -45,3 +45,22 @@ tile.program @dense(%x: memref<?x?xf16> {tile.alignment = 16})
 tile.program @odd(%x: memref<?xf16> {tile.alignment = 24})
     attributes {target = "cpu"} {
 }
+
+// -----
+
+!x = memref<?x64xf16, strided<[?, 1]>>
+
+// Rows that lie too far apart are copied. What is loaded is then checked.
+
+// CHECK-LABEL: tile.program @reach
+// CHECK:         arith.constant 268435456 : index
+// CHECK:         tile.launch "copy_arg0"
+// CHECK:         tile.require %{{.*}}, "one tile of a tensor spans more than {} bytes, which gfx942 cannot load"
+// CHECK-NEXT:    tile.launch "work"
+tile.program @reach(%x: !x {tile.alignment = 16}) attributes {target = "gfx942"} {
+  %items = tile.processor_count
+  tile.launch "work" items %items schedule <rows = 64, columns = 64, synchronous = true> {
+  ^bb0(%i: i32):
+    %tile = tile.load %x[%i, %i] box [64, 64] : !x -> vector<64x64xf16>
+  }
+}
