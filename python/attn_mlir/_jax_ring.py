@@ -148,7 +148,7 @@ class Ring(NamedTuple):
     axis_name: Any
     layout: _ring.Layout
 
-    def __call__(self, call: Call, operands: Arrays) -> Arrays:
+    def run(self, call: Call, operands: Arrays) -> Arrays:
         if "segment_ids" in operands:
             operands = {"kv_segment_ids": operands["segment_ids"]} | operands
         return (self._backward if call.gradients else self._forward)(call, operands)
@@ -237,5 +237,5 @@ def attend(axis_name: Any, layout: _ring.Layout, call: Call, operands: Arrays) -
             positions = _ring.shard_positions(operands[owner].shape[1] * ranks, ranks, layout)
             operands[name] = jnp.asarray(np.stack(positions), jnp.int32)[rank]
     call = _jax_kernels.with_arrays(call, operands)
-    results = _jax_ops.attend(Ring(axis_name, layout), call, operands)
+    results = _jax_ops.attend(Ring(axis_name, layout).run, call, operands)
     return results if sinks is None else _add_sinks(results, sinks)

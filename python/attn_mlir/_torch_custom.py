@@ -186,7 +186,8 @@ def make_readable(device: torch.device, name: str, tensor: Tensor) -> Tensor:
 
 def _trace(given: _custom.Arguments, device: torch.device) -> tuple[str, str, dict[str, Tensor]]:
     prepare = partial(make_readable, device)
-    score_mod, mask_mod, arrays = "", "", {}
+    score_mod = mask_mod = ""
+    arrays: dict[str, Tensor] = {}
     if given.score_mod is not None:
         score_mod, arrays = _torch_trace.trace("score_mod", given.score_mod, prepare)
     if given.mask_mod is not None:
