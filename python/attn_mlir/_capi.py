@@ -240,7 +240,7 @@ class Program:
                 workspace = allocate(workspace_size)
                 options.workspace, options.workspace_size = locate(workspace), workspace_size
             status = self._run(self._kernel, 0, arguments, len(self._parameters), options)
-            workspace_size = options.workspace_needed
+            workspace_size = int(options.workspace_needed)
             if status != _WORKSPACE_TOO_SMALL:
                 _check(status)
                 return workspace_size

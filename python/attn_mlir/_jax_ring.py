@@ -4,6 +4,7 @@ Every device runs one program, so a step is a switch over the distinct lists of 
 rank has then, and the steps between the first and the last are one loop.
 """
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -142,7 +143,8 @@ def _is_for_keys(name: str) -> bool:
     return "keys" in _AXES.get(name, ())
 
 
-class Ring(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Ring:
     """Runs a call's forward or backward on operands whose sequences the mesh axis splits."""
 
     axis_name: Any

@@ -68,7 +68,7 @@ def _customize(features: set[str]) -> _custom.Custom | None:
     return _custom.Custom(
         softcap=1.0 if "softcap" in features else None,
         dropout=0.5 if "dropout" in features else 0.0,
-        score_mod=score.finish(logit + head) if "score_mod" in features else "",
+        score_mod=score.finish(logit.add(head)) if "score_mod" in features else "",
         mask_mod=mask.finish(i.ne(j)) if "mask_mod" in features else "",
         operands=tuple(_custom.Operand(table, (False,) * table.rank) for table in tables),
     )

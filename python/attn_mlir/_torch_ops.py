@@ -60,7 +60,6 @@ SHARED_SCHEMA = (
     f" {_MASK_SCHEMA}, float? scale, bool deterministic, SymInt? shift"
 )
 _TENSORS, _SHARED = slice(len(_INPUTS)), slice(len(Call._fields))
-_OPTIONS = slice(_TENSORS.stop, _TENSORS.stop + len(Options._fields))
 _OFFSETS = slice(5, 7)
 
 
@@ -83,7 +82,7 @@ def variant_of(call: Call, **others: Any) -> _ir.Variant:
     return _ir.Variant(
         DTYPE_NAMES[call.q.dtype],
         *_ir.static_sizes(call.q.shape, call.v.shape),
-        Options._make(call[_OPTIONS]),
+        Options(call.causal, call.left, call.right, call.bottom_right, call.scale),
         _type_names(call.segment_ids, call.kv_segment_ids),
         _type_names(call.offsets, call.kv_offsets),
         planned=call.plan is not None,

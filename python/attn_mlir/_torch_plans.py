@@ -98,14 +98,5 @@ def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:
         )
     indices = plan._indices, plan._kv_indices
     ids, offsets = ((None, None), indices) if flat else (indices, (None, None))
-    return Call(
-        *call[:3],
-        *ids,
-        *offsets,
-        plan._table,
-        plan._kv_table,
-        *plan._options[:4],
-        call.scale,
-        call.deterministic,
-        call.shift,
-    )
+    tensors = *call[:3], *ids, *offsets, plan._table, plan._kv_table
+    return Call._make((*tensors, *plan._options[:4], call.scale, call.deterministic, call.shift))

@@ -68,14 +68,14 @@ def _is_watched() -> bool:
     return (
         torch._C._dispatch_tls_local_include_set().raw_repr() | _PLAIN_KEYS != _PLAIN_KEYS
         or torch._C._is_torch_function_mode_enabled()
-        or torch.autograd._profiler_enabled()
+        or torch._C._autograd._profiler_enabled()
         or torch.autograd.forward_ad._current_level >= 0
     )
 
 
 def _get_signature(call: Call) -> tuple[Any, ...] | None:
     """All of a call but its addresses and values; None if it has more than plain tensors."""
-    signature = list(call)
+    signature: list[Any] = list(call)
     for index, field in enumerate(call):
         if type(field) is Tensor and not field.is_neg():
             signature[index] = field.shape, field.stride(), field.dtype, field.device

@@ -125,7 +125,8 @@ def attention(
     ids = {name: array for name, array in given.items() if array is not None}
     id_types = tuple(array.dtype.name for array in ids.values())
     extra = softcap, bias, mask, alibi_slopes, sinks, dropout, score_mod, mask_mod
-    custom, arrays = None, {}
+    custom = None
+    arrays: dict[str, NDArray[Any]] = {}
     if not _custom.is_plain(*extra):
         custom, arrays = _check_custom(_custom.Arguments(*extra), q, k, corner)
     variant = _ir.Variant(

@@ -41,7 +41,6 @@ __all__ = [
 ]
 
 # A call's offsets and plan.
-_NO_TABLES = None, None, None, None
 
 
 def _autocast(*operands: Tensor) -> tuple[Tensor, ...]:
@@ -78,7 +77,9 @@ def _check_call(
     options = _arguments.check_batched(
         TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
     )
-    call = Call(q, k, v, segment_ids, kv_segment_ids, *_NO_TABLES, *options, deterministic)
+    call = Call(
+        q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
+    )
     if plan is None:
         return call
     ids = {"segment_ids": segment_ids, "kv_segment_ids": kv_segment_ids}
