@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
-from attn_mlir import _custom, _torch_ops, _torch_trace
+from attn_mlir import _custom, _torch_ops, _torch_replay, _torch_trace
 from attn_mlir._custom import Custom
 from attn_mlir._torch_ops import TORCH, Call
 
@@ -125,6 +126,12 @@ def _nest(arguments: Sequence[Any]) -> tuple[Any, ...]:
     return *arguments[:_ARRAYS], list(arguments[end:]), *arguments[_ARRAYS + 1 : end]
 
 
+def _pull_back_flat(run: Any, ctx: Any, grads: Sequence[Any]) -> tuple[Tensor | None, ...]:
+    wanted = *ctx.needs_input_grad[:3], *ctx.needs_input_grad[_SAVED:]
+    shared, arrays = _pull_back(run, ctx, wanted, *grads)
+    return *shared, *[None] * (_SAVED - _ARRAYS), *arrays
+
+
 class _Forward(_torch_ops.Forward):
     """For `torch.func`, which refuses an operator's own formula."""
 
@@ -138,15 +145,37 @@ class _Forward(_torch_ops.Forward):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        wanted = *ctx.needs_input_grad[:3], *ctx.needs_input_grad[_SAVED:]
-        shared, arrays = _pull_back(partial(_flatten, _Backward), ctx, wanted, *grads)
-        return *shared, *[None] * (_SAVED - _ARRAYS), *arrays
+        return _pull_back_flat(partial(_flatten, _Backward), ctx, grads)
 
 
 class _Backward(_torch_ops.Backward):
     @staticmethod
     def forward(*arguments: Any) -> Any:
         return tuple(_backward_op(*_nest(arguments)))
+
+
+def _can_skip_dispatch(*arguments: Any) -> bool:
+    """An operator with a list of tensors costs more of the host's time than all else here."""
+    if torch.compiler.is_compiling() or _torch_replay.is_watched():
+        return False
+    tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
+    return all(type(t) in (Tensor, Parameter) and not (t.is_neg() or t.is_meta) for t in tensors)
+
+
+class _Direct(torch.autograd.Function):
+    """Takes the arguments of `_Forward`, and does the operators' work itself."""
+
+    @staticmethod
+    def forward(ctx: Any, *flat: Any) -> Any:
+        arguments = _nest(flat)
+        results = _forward(*arguments)
+        _save(ctx, arguments, results)
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+        is_direct = not torch.is_grad_enabled() and _can_skip_dispatch(*grads)
+        return _pull_back_flat(_backward if is_direct else _backward_op, ctx, grads)
 
 
 def _map_op(op: Callable[..., Any], info: Any, dims: Sequence[Any], *arguments: Any) -> Any:
@@ -220,7 +249,11 @@ def make_index(value: int, device: torch.device) -> Tensor:
 def forward(call: Call, extras: Extras | None) -> tuple[Tensor, Tensor]:
     if extras is None:
         return _torch_ops.forward(*call)
-    run = partial(_flatten, _Forward) if _torch_ops.is_transformed() else _forward_op
+    run: Callable[..., Any] = _forward_op
+    if _torch_ops.is_transformed():
+        run = partial(_flatten, _Forward)
+    elif _can_skip_dispatch(*call[:_TENSORS], *extras.arrays.values()):
+        run = partial(_flatten, _Direct)
     results: tuple[Tensor, Tensor] = run(*call, *extras.arguments())
     return results
 

@@ -64,7 +64,7 @@ class _Replayed(torch.autograd.Function):
 _replays: dict[tuple[Any, ...], _Replay] = {}
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
     return (
         torch._C._dispatch_tls_local_include_set().raw_repr() | _PLAIN_KEYS != _PLAIN_KEYS
         or torch._C._is_torch_function_mode_enabled()
@@ -95,7 +95,7 @@ def _record(signature: tuple[Any, ...], call: Call, out: Tensor, lse: Tensor) ->
 
 def forward(call: Call, dispatch: Callable[[Call], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
     """Runs `dispatch`, unless there is a replay."""
-    if torch.compiler.is_compiling() or _is_watched() or not (signature := _get_signature(call)):
+    if torch.compiler.is_compiling() or is_watched() or not (signature := _get_signature(call)):
         return dispatch(call)
     if not (replay := _replays.get(signature)):
         out, lse = dispatch(call)
