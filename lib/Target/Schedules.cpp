@@ -197,7 +197,7 @@ static constexpr Row kModifiedRows[] = {
    "groups = 4, stages = 1, in_registers = 1"},
   {"sm_90a", "forward", 128,
    "rows = 128, columns = 128, groups = 2, rotate = 1, turns = true, "
-   "store_panels = 1"},
+   "prefetched = 1, store_panels = 2, loader_registers = 40"},
 };
 
 /// On a GPU, FP8 has no rows but these. A product's fresh sums take the

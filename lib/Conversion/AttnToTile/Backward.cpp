@@ -275,9 +275,20 @@ Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
                                   bool masks) {
   Evaluator evaluator = sweep.makeEvaluator();
   Block *function = pullback ? pullback->getBody() : nullptr;
-  Expr scores = masks
-                    ? sweep.getScores(terms.products, function, evaluator)
-                    : sweep.applyFunction(terms.products, function, evaluator);
+  Expr scores, isVisible;
+  if (!function) {
+    scores = sweep.getScores(terms.products, nullptr, evaluator);
+  } else if (!masks) {
+    scores = sweep.applyFunction(terms.products, function, evaluator);
+  } else {
+    // Hiding the function's input too keeps LLVM from hoisting the function out
+    // of the two sides.
+    isVisible =
+        sweep.getScores(terms.products.like(0), nullptr, evaluator).eq(0);
+    Expr given = isVisible.select(terms.products, 0);
+    scores = isVisible.select(sweep.applyFunction(given, function, evaluator),
+                              given.like(-INFINITY));
+  }
   double scale = sweep.getPendingScale();
   Expr weights = subtractsFirst()
                      ? b.exp(scores * scale + terms.getShift())
@@ -302,9 +313,7 @@ Backward::Weights Backward::weigh(Sweep &sweep, const Terms &terms,
     auto pull = [&](Value gradient) {
       Expr value = evaluator.get(gradient);
       // A hidden pair's derivative may be anything, NaN too.
-      return masks && gradient != pullback->getSeed()
-                 ? weights.eq(0).select(0, value)
-                 : value;
+      return masks ? isVisible.select(value, 0) : value;
     };
     if (captureSums)
       for (auto [read, gradient] : pullback->getReads())
