@@ -6,6 +6,7 @@ FlexAttention's block mask is made once, outside the timing. Ours is planned in 
 """
 
 import argparse
+import math
 import statistics
 from collections.abc import Callable
 from functools import partial
@@ -21,18 +22,21 @@ from attn_mlir.torch import attention
 BATCH, LENGTH, HEADS, DIM = 2, 8192, 16, 128
 
 
-def milliseconds(action: Callable[[], object], repeats: int = 3) -> float:
-    """The median of five runs of back-to-back calls, after a warm-up."""
-    times = []
-    for _ in range(6):
+def milliseconds(action: Callable[[], object]) -> float:
+    """The median of three runs of back-to-back calls, each of about 40 ms."""
+
+    def run(repeats: int) -> float:
         start, stop = (torch.Event("cuda", enable_timing=True) for _ in range(2))
         start.record()
         for _ in range(repeats):
             action()
         stop.record()
         stop.synchronize()
-        times.append(start.elapsed_time(stop) / repeats)
-    return float(statistics.median(times[1:]))
+        return start.elapsed_time(stop) / repeats
+
+    run(1)
+    repeats = math.ceil(40 / run(1))
+    return statistics.median(run(repeats) for _ in range(3))
 
 
 def draw(*shape: int) -> Tensor:
@@ -82,7 +86,7 @@ def time_entry(name: str, keywords: dict[str, Any], learned: list[Tensor], alone
         flex = with_flex(**keywords)
         pairs = zip(step(ours), step(flex), strict=True)
         distance = max(((x - y).float().norm() / y.float().norm()).item() for x, y in pairs)
-        other = milliseconds(partial(step, flex), repeats=1 if learned else 3)
+        other = milliseconds(partial(step, flex))
         line += (
             f"; FlexAttention {other:.2f} ms, {other / total:.2f}x; they differ by {distance:.0e}"
         )
@@ -92,9 +96,9 @@ def time_entry(name: str, keywords: dict[str, Any], learned: list[Tensor], alone
 def time_decoding() -> None:
     k, v = (draw(8, 32768, 8, DIM) for _ in range(2))
     copy = torch.empty_like(k)
-    bandwidth = 2 * k.nbytes / milliseconds(partial(copy.copy_, k), repeats=10) / 1e9
+    bandwidth = 2 * k.nbytes / milliseconds(partial(copy.copy_, k)) / 1e9
     for heads in (8, 32, 64):
-        taken = milliseconds(partial(attention, draw(8, 1, heads, DIM), k, v), repeats=10)
+        taken = milliseconds(partial(attention, draw(8, 1, heads, DIM), k, v))
         share = 2 * k.nbytes / taken / 1e9 / bandwidth
         print(f"decode, {heads} heads: {taken:.3f} ms, {share:.2f} of {bandwidth:.2f} TB/s")
 
