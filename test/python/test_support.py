@@ -4,6 +4,7 @@ import re
 import runpy
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +55,9 @@ CASES = [
     Case({"dtype": "float32", "head_size": 256}, AMD, "has elements of 'f32', but target"),
     Case({"dtype": "float32", "head_size": 257}, ALL - {"cpu"}, "'f32'"),
     Case({"dtype": "float64"}, ALL, "f64"),
+    Case({"dtype": "float8_e4m3fn", "head_size": 128}, ALL - {"cpu", "sm_90a"}, "no FP8 products"),
+    Case({"dtype": "float8_e5m2", "head_size": 24}, ALL, "FP8"),
+    Case({"dtype": "float8_e4m3fn", "head_size": 512}, ALL - {"cpu"}, "FP8"),
     Case({"segment_ids": "int32", "cu_seqlens": "int32"}),
     Case({"segment_ids": "int64", "kv_segment_ids": "uint32"}, {"tpu"}, "supports only i32"),
     Case({"segment_ids": "int64", "kv_segment_ids": "uint64"}, ALL, "compares segment ids of"),
@@ -144,7 +148,8 @@ def test_attention_refuses_in_the_same_words(target, monkeypatch):
     monkeypatch.setattr(_capi, "CPU", _capi.Device(target, target))
     for case in CASES:
         given = case.arguments
-        if target not in case.refusers or {"plan", "cu_seqlens", "features"} & given.keys():
+        needs_more = {"plan", "cu_seqlens", "features"} & given.keys() or "8" in given["dtype"]
+        if target not in case.refusers or needs_more:
             continue
         q, v = (
             torch.zeros(1, 2, 1, given[size], dtype=getattr(torch, given["dtype"]))
@@ -155,6 +160,14 @@ def test_attention_refuses_in_the_same_words(target, monkeypatch):
         }
         with pytest.raises(ValueError, match=re.escape(why_unsupported(target, **given))):
             attention(q, q, v, **ids)
+
+
+def test_hoppers_fp8_backward_is_narrower_than_its_forward():
+    ask = partial(why_unsupported, "sm_90a", "float8_e4m3fn")
+    assert ask(128) is None
+    assert "head size 144, at which target sm_90a has no FP8 backward" in ask(144)
+    assert ask(256, backward=False) is None
+    assert "no FP8 forward" in ask(272, backward=False)
 
 
 def test_the_query_compiles_nothing(monkeypatch):
