@@ -215,7 +215,7 @@ static constexpr Row kFloat8Rows[] = {
    "reverse = true, prefetched = 3, store_panels = 1"},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, stages = 3, "
-   "reverse = true, prefetched = 1, store_panels = 1"},
+   "reverse = true, prefetched = 1, store_panels = 1, loader_registers = 40"},
 
   {"sm_90a", "backward_q", 128,
    "rows = 128, columns = 64, depth_multiple = 32, groups = 2, stages = 3, "

@@ -2,6 +2,7 @@
 
 #include "Float8.h"
 
+#include "Pins.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -25,6 +26,9 @@ static Value call(ThreadBuilder &b, const Twine &name, Type type,
 }
 
 Values tile::packRows(ThreadBuilder &b, Value share) {
+  // ptxas joins two conversions in one register only within a basic block.
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfterValue(share);
   // Pairs take turns between a thread's two rows.
   Values pairs = b.toElements(bitcast(b, share, b.getI16Type())), registers;
   for (size_t first = 0; first < pairs.size(); first += 4)
@@ -33,7 +37,7 @@ Values tile::packRows(ThreadBuilder &b, Value share) {
           registers,
           b.toElements(bitcast(b, b.fromElements({pairs[i], pairs[i + 2]}),
                                b.getI32Type())));
-  return registers;
+  return pin(b, registers);
 }
 
 Values tile::packColumns(ThreadBuilder &b, Value share) {
