@@ -71,6 +71,8 @@ typedef enum AttnType {
   ATTN_BOOL = 13,
   ATTN_F8E4M3FN = 14,
   ATTN_F8E5M2 = 15,
+  ATTN_F8E4M3FNUZ = 16,
+  ATTN_F8E5M2FNUZ = 17,
 } AttnType;
 
 #define ATTN_MAX_RANK 6

@@ -29,7 +29,9 @@ std::optional<AttnType> mlir::attn::getElementCode(Type element) {
       {b.getF64Type(), ATTN_F64},
       {b.getI1Type(), ATTN_BOOL},
       {b.getType<Float8E4M3FNType>(), ATTN_F8E4M3FN},
-      {b.getType<Float8E5M2Type>(), ATTN_F8E5M2}};
+      {b.getType<Float8E5M2Type>(), ATTN_F8E5M2},
+      {b.getType<Float8E4M3FNUZType>(), ATTN_F8E4M3FNUZ},
+      {b.getType<Float8E5M2FNUZType>(), ATTN_F8E5M2FNUZ}};
   for (auto [type, code] : codes)
     if (type == element)
       return code;

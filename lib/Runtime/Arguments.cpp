@@ -18,10 +18,11 @@ struct TypeInfo {
 
 /// By `AttnType`.
 static constexpr TypeInfo kTypes[] = {
-    {"index", 8}, {"f16", 2}, {"bf16", 2},     {"f32", 4},
-    {"f64", 8},   {"i8", 1},  {"i16", 2},      {"i32", 4},
-    {"i64", 8},   {"ui8", 1}, {"ui16", 2},     {"ui32", 4},
-    {"ui64", 8},  {"i1", 1},  {"f8E4M3FN", 1}, {"f8E5M2", 1}};
+    {"index", 8},      {"f16", 2},       {"bf16", 2},     {"f32", 4},
+    {"f64", 8},        {"i8", 1},        {"i16", 2},      {"i32", 4},
+    {"i64", 8},        {"ui8", 1},       {"ui16", 2},     {"ui32", 4},
+    {"ui64", 8},       {"i1", 1},        {"f8E4M3FN", 1}, {"f8E5M2", 1},
+    {"f8E4M3FNUZ", 1}, {"f8E5M2FNUZ", 1}};
 
 static const char *getTypeName(int64_t type) {
   return type >= 0 && type < std::ssize(kTypes) ? kTypes[type].name : "unknown";

@@ -138,7 +138,7 @@ static bool isValid(const Program &program, const KernelFile &file) {
       return false;
 
   auto isValidParameter = [](const Parameter &parameter) {
-    return parameter.type <= ATTN_F8E5M2 &&
+    return parameter.type <= ATTN_F8E5M2FNUZ &&
            parameter.sizes.size() <= ATTN_MAX_RANK &&
            parameter.strides.size() == parameter.sizes.size();
   };

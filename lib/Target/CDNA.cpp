@@ -41,9 +41,17 @@ static MatrixInstruction describeShuffled() {
   return {16, result, lhs, rhs};
 }
 
+/// FP8 has the same layouts, with eight elements in a lane.
+static MatrixInstruction inFloat8(MatrixInstruction instruction) {
+  instruction.bits = 8;
+  return instruction;
+}
+
 const WarpInstructions &mlir::attn::getCDNA2Instructions() {
   static const WarpInstructions instructions{
-      .products = {describeShuffled(), describe(16, 1, 8), describe(16, 1, 4)},
+      .products = {describeShuffled(), describe(16, 1, 8), describe(16, 1, 4),
+                   inFloat8(describeShuffled()), inFloat8(describe(16, 1, 8)),
+                   inFloat8(describe(16, 2, 4))},
       .loads = {},
       .hasAsyncCopies = false,
       .addsPairs = true};
@@ -53,7 +61,9 @@ const WarpInstructions &mlir::attn::getCDNA2Instructions() {
 const WarpInstructions &mlir::attn::getCDNA4Instructions() {
   static const WarpInstructions instructions{
       .products = {describe(32, 1, 8), describe(32, 2, 4), describe(16, 1, 8),
-                   describe(16, 2, 4), describe(16, 1, 4)},
+                   describe(16, 2, 4), describe(16, 1, 4),
+                   inFloat8(describe(32, 1, 8)), inFloat8(describe(32, 2, 4)),
+                   inFloat8(describe(16, 1, 8)), inFloat8(describe(16, 2, 4))},
       .loads = {{16, /*transposed=*/true,
                  Layout({{{4, Lane, 16}, {4, Register, 1}, {4, Lane, 4}},
                          {{4, Lane, 1}}})}},

@@ -200,9 +200,19 @@ static constexpr Row kModifiedRows[] = {
    "prefetched = 1, store_panels = 2, loader_registers = 40"},
 };
 
-/// On a GPU, FP8 has no rows but these. A product's fresh sums take the
-/// registers that rotation would need.
+/// On a GPU, FP8 has no rows but these. On Hopper, a product's fresh sums
+/// take the registers that rotation would need.
 static constexpr Row kFloat8Rows[] = {
+  {"gfx9", "forward", 256,
+   "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
+   "groups = 4, stages = 1, in_registers = 1"},
+  {"gfx9", "backward", 128,
+   "rows = 128, columns = 32, depth_multiple = 64, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 2"},
+  {"gfx9", "backward_q", 128,
+   "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
+   "groups = 4, in_registers = 2"},
+
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 3, "
    "prefetched = 1, store_panels = 1"},

@@ -10,12 +10,13 @@ using namespace mlir;
 using namespace mlir::attn;
 
 static constexpr Target
-describeCDNA(StringRef name, int64_t sharedKib,
+describeCDNA(StringRef name, int64_t sharedKib, Float8 float8,
              const WarpInstructions &(*getInstructions)()) {
   return {.name = name,
           .backend = Backend::AMDGPU,
           .bufferAlignment = 16,
           .accumulatesAcrossItems = true,
+          .float8 = float8,
           .lanesPerWarp = 64,
           .warpsPerGroup = 4,
           .rowsPerGroup = 32,
@@ -40,9 +41,9 @@ static constexpr Target kTargets[] = {
      .accumulatesAcrossItems = true,
      .hasF32Products = true,
      .float8 = Float8::OCP},
-    describeCDNA("gfx90a", 64, getCDNA2Instructions),
-    describeCDNA("gfx942", 64, getCDNA2Instructions),
-    describeCDNA("gfx950", 160, getCDNA4Instructions),
+    describeCDNA("gfx90a", 64, Float8::None, getCDNA2Instructions),
+    describeCDNA("gfx942", 64, Float8::FNUZ, getCDNA2Instructions),
+    describeCDNA("gfx950", 160, Float8::OCP, getCDNA4Instructions),
     {.name = "sm_80",
      .backend = Backend::NVGPU,
      .bufferAlignment = 16,

@@ -30,6 +30,8 @@ TYPE_CODES = {
     "bool": 13,
     "float8_e4m3fn": 14,
     "float8_e5m2": 15,
+    "float8_e4m3fnuz": 16,
+    "float8_e5m2fnuz": 17,
 }
 
 Buffer = tuple[int, int, Sequence[int], Sequence[int]]

@@ -1,7 +1,7 @@
 """The contract of FP8 attention, for every framework. The names are cuDNN's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from attn_mlir import _arguments
@@ -15,9 +15,11 @@ SCALES = (
 FORWARD_AMAXES = ("amax_s", "amax_o")
 BACKWARD_AMAXES = ("amax_dQ", "amax_dK", "amax_dV", "amax_dP")
 
-FORMATS = ("float8_e4m3fn", "float8_e5m2")
+OCP, FNUZ = ("float8_e4m3fn", "float8_e5m2"), ("float8_e4m3fnuz", "float8_e5m2fnuz")
+FORMATS = OCP + FNUZ
 HALVES = ("bfloat16", "float16")
 LARGEST_ACTIVATION = 448.0
+"""Of either family."""
 # Half of E5M2's, since what is scaled to it is a bound from before rounding.
 LARGEST_GRADIENT = 57344.0 / 2
 # The product of two scales stays within float32.
@@ -99,10 +101,10 @@ def list_scales(framework: Framework, params: Mapping[str, Any], is_backward: bo
     return [given[name] for name in (SCALES if is_backward else FORWARD_SCALES)]
 
 
-def manage_forward(q_scale: Any, k_scale: Any, v_scale: Any) -> dict[str, Any]:
-    """The scales for a 16-bit result. No weight is above 1."""
-    descales = 1 / q_scale, 1 / k_scale, 1 / v_scale, 1 / LARGEST_ACTIVATION
-    return dict(zip(FORWARD_SCALES, (*descales, LARGEST_ACTIVATION, 1.0), strict=True))
+def manage_forward(scales: Sequence[Any], largest: float) -> dict[str, Any]:
+    """From those of q, k and v, the scales for a 16-bit result. No weight is above 1."""
+    descales = *(1 / scale for scale in scales), 1 / largest
+    return dict(zip(FORWARD_SCALES, (*descales, largest, 1.0), strict=True))
 
 
 def manage_backward(forward: Mapping[str, Any], dout_scale: Any, dp_scale: Any) -> dict[str, Any]:

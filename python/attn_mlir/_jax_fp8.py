@@ -80,7 +80,7 @@ def _managed_forward(call: Call, operands: Arrays) -> tuple[jax.Array, Any]:
         )
         scales.append(_choose_scale(jnp.abs(x).max(initial=0), _fp8.LARGEST_ACTIVATION))
         quantized[name] = (x * scales[-1]).astype(jnp.float8_e4m3fn)
-    params = _fp8.manage_forward(*scales)
+    params = _fp8.manage_forward(scales, _fp8.LARGEST_ACTIVATION)
     results = run_forward(call, quantized, params, operands["q"].dtype.name)
     return results["out"], (quantized, results["out"], results["lse"], params)
 

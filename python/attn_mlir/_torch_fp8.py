@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attn_mlir import _arguments, _fp8, _torch_ops
+from attn_mlir import _arguments, _capi, _fp8, _torch_ops
 from attn_mlir._arguments import Corner, Window
 from attn_mlir._torch_ops import DTYPE_NAMES, SHARED_SCHEMA, TORCH, Call
 
@@ -197,6 +197,16 @@ def _measure(x: Tensor, order: float, ids: Tensor | None) -> Tensor:
     return _largest(torch.linalg.vector_norm(x, order, dim=3, dtype=dtype), ids)
 
 
+def _formats_of(device: torch.device) -> tuple[torch.dtype, torch.dtype]:
+    """For activations and for gradients."""
+    target = _capi.CPU.target
+    if torch.version.hip and device.type == "cuda":
+        target = torch.cuda.get_device_properties(device).gcnArchName
+    if target.startswith("gfx942"):
+        return torch.float8_e4m3fnuz, torch.float8_e5m2fnuz
+    return torch.float8_e4m3fn, torch.float8_e5m2
+
+
 class _Managed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Any:
@@ -204,11 +214,11 @@ class _Managed(torch.autograd.Function):
         kv_ids = call.segment_ids if call.kv_segment_ids is None else call.kv_segment_ids
         pairs = (call.q, call.segment_ids), (call.k, kv_ids), (call.v, kv_ids)
         amaxes = torch.stack([_measure(x, math.inf, ids) for x, ids in pairs])
-        scales = _choose_scales(amaxes, _fp8.LARGEST_ACTIVATION)
-        operands = [
-            _quantize(x, scales[n], ids, torch.float8_e4m3fn) for n, (x, ids) in enumerate(pairs)
-        ]
-        gathered = _gather(_fp8.manage_forward(*scales.unbind()), call.q, is_backward=False)
+        dtype, _ = _formats_of(call.q.device)
+        largest = torch.finfo(dtype).max
+        scales = _choose_scales(amaxes, largest)
+        operands = [_quantize(x, scales[n], ids, dtype) for n, (x, ids) in enumerate(pairs)]
+        gathered = _gather(_fp8.manage_forward(scales.unbind(), largest), call.q, is_backward=False)
         out, lse, _ = forward_op(*operands, *call[3:], gathered, call.q.dtype)
         ctx.save_for_backward(*operands, call.segment_ids, call.kv_segment_ids, gathered, out, lse)
         ctx.constants = arguments[5:]
@@ -223,7 +233,7 @@ class _Managed(torch.autograd.Function):
         norm = _measure(dout, 2, call.segment_ids)
         bound = _fp8.bound_dp(norm, params["descale_v"], call.scale, call.q, call.v)
         scales = _choose_scales(torch.stack([norm, bound]), _fp8.LARGEST_GRADIENT)
-        dout = _quantize(dout, scales[0], call.segment_ids, torch.float8_e5m2)
+        dout = _quantize(dout, scales[0], call.segment_ids, _formats_of(out.device)[1])
         gathered = _gather(_fp8.manage_backward(params, *scales.unbind()), out, is_backward=True)
         wanted = list(ctx.needs_input_grad[:3])
         results = backward_op(*call, gathered, out, lse, dout, wanted, out.dtype)

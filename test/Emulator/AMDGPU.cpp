@@ -15,7 +15,8 @@ static constexpr int kLanes = 64;
 /// D = A B + C, for A of `size` x `depth`. Lane l holds a run of row l % size
 /// of A, the same run of that column of B, and runs of four in that column of C
 /// and D.
-template <int size, int depth, float (*widen)(uint16_t)>
+template <int size, int depth, float (*widen)(uint16_t),
+          float (*widenB)(uint16_t) = widen, typename Bits = uint16_t>
 static void multiply(const Site &site, ArrayRef<Lane> lanes) {
   constexpr int kParts = kLanes / size, kRun = depth / kParts;
   const Frame &first = *lanes[0].frame;
@@ -25,8 +26,8 @@ static void multiply(const Site &site, ArrayRef<Lane> lanes) {
   for (const Lane &lane : lanes)
     for (int i = 0; i < kRun; ++i) {
       int k = lane.number / size * kRun + i;
-      a[k][lane.number % size] = widen(lane.frame->get<uint16_t>(0, i));
-      b[k][lane.number % size] = widen(lane.frame->get<uint16_t>(1, i));
+      a[k][lane.number % size] = widen(lane.frame->get<Bits>(0, i));
+      b[k][lane.number % size] = widenB(lane.frame->get<Bits>(1, i));
     }
   for (int column = 0; column < size; ++column)
     for (int k = 0; k < depth; ++k)
@@ -38,6 +39,43 @@ static void multiply(const Site &site, ArrayRef<Lane> lanes) {
       lane.frame->set(lane.frame->get<float>(2, i) + d[lane.number % size][row],
                       i);
     }
+}
+
+thread_local bool emulator::hasFNUZ = false;
+
+/// AMD calls E4M3 fp8, and E5M2 bf8.
+enum Format : uint8_t { FP8, BF8 };
+
+template <Format format>
+static float widenByte(uint16_t bits) {
+  using llvm::APFloat;
+  if (format == FP8)
+    return hasFNUZ ? widenByTable<APFloat::Float8E4M3FNUZ>(bits)
+                   : widenByTable<APFloat::Float8E4M3FN>(bits);
+  return hasFNUZ ? widenByTable<APFloat::Float8E5M2FNUZ>(bits)
+                 : widenByTable<APFloat::Float8E5M2>(bits);
+}
+
+template <int size, Format a, Format b>
+static constexpr auto kMultiplyBytes =
+    multiply<size, 512 / size, widenByte<a>, widenByte<b>, uint8_t>;
+
+/// Replaces one half of a word. What is too large becomes NaN or infinite.
+template <Format format>
+static void narrowPair(const Site &, Lane &, Frame &frame) {
+  using llvm::APFloat;
+  frame.set(frame.get(2));
+  for (int i = 0; i < 2; ++i) {
+    APFloat x(frame.get<float>(i));
+    bool isInexact = false;
+    x.convert(
+        format == FP8
+            ? (hasFNUZ ? APFloat::Float8E4M3FNUZ() : APFloat::Float8E4M3FN())
+            : (hasFNUZ ? APFloat::Float8E5M2FNUZ() : APFloat::Float8E5M2()),
+        APFloat::rmNearestTiesToEven, &isInexact);
+    frame.set<uint8_t>(x.bitcastToAPInt().getZExtValue(),
+                       (frame.get<uint8_t>(3) & 1) * 2 + i);
+  }
 }
 
 /// Each 16 lanes read a matrix of 4 x 16 elements, four lanes to a row, and
@@ -197,6 +235,16 @@ static constexpr Intrinsic kIntrinsics[] = {
   {"llvm.amdgcn.mfma.f32.32x32x16.bf16", nullptr, multiply<32, 16, widenBF16>},
   {"llvm.amdgcn.mfma.f32.16x16x32.f16", nullptr, multiply<16, 32, widenF16>},
   {"llvm.amdgcn.mfma.f32.16x16x32.bf16", nullptr, multiply<16, 32, widenBF16>},
+  {"llvm.amdgcn.mfma.f32.32x32x16.fp8.fp8", nullptr, kMultiplyBytes<32, FP8, FP8>},
+  {"llvm.amdgcn.mfma.f32.32x32x16.fp8.bf8", nullptr, kMultiplyBytes<32, FP8, BF8>},
+  {"llvm.amdgcn.mfma.f32.32x32x16.bf8.fp8", nullptr, kMultiplyBytes<32, BF8, FP8>},
+  {"llvm.amdgcn.mfma.f32.32x32x16.bf8.bf8", nullptr, kMultiplyBytes<32, BF8, BF8>},
+  {"llvm.amdgcn.mfma.f32.16x16x32.fp8.fp8", nullptr, kMultiplyBytes<16, FP8, FP8>},
+  {"llvm.amdgcn.mfma.f32.16x16x32.fp8.bf8", nullptr, kMultiplyBytes<16, FP8, BF8>},
+  {"llvm.amdgcn.mfma.f32.16x16x32.bf8.fp8", nullptr, kMultiplyBytes<16, BF8, FP8>},
+  {"llvm.amdgcn.mfma.f32.16x16x32.bf8.bf8", nullptr, kMultiplyBytes<16, BF8, BF8>},
+  {"llvm.amdgcn.cvt.pk.fp8.f32", narrowPair<FP8>},
+  {"llvm.amdgcn.cvt.pk.bf8.f32", narrowPair<BF8>},
   {"llvm.amdgcn.ds.read.tr16.b64", nullptr, readTransposed},
 
   {"llvm.amdgcn.readfirstlane", nullptr, exchange<0, chooseFirst>},

@@ -147,6 +147,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gridDimX,
       function->kernel->staticBytes + sharedMemBytes >
           kChips[currentDevice].sharedBytes)
     return fail(hipErrorInvalidValue, "a launch is beyond the device's limits");
+  emulator::hasFNUZ =
+      llvm::StringRef(kChips[currentDevice].name).starts_with("gfx942");
   if (llvm::Error error = function->kernel->launch(
           static_cast<int>(gridDimX), static_cast<int>(blockDimX),
           sharedMemBytes, kernelParams))

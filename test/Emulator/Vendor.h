@@ -69,6 +69,9 @@ struct Vendor {
 
 extern const Vendor kAMDGPU, kNVVM, kHopper;
 
+/// The same AMD instructions take FNUZ on gfx942, and OCP's FP8 on gfx950.
+extern thread_local bool hasFNUZ;
+
 } // namespace emulator
 
 #endif // ATTN_TEST_EMULATOR_VENDOR_H

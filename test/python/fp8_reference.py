@@ -45,12 +45,14 @@ def error(got, exact):
 class Case:
     """Quantized operands, with scales that are neither 1 nor powers of two."""
 
-    def __init__(self, operands, dout=None, grad=E5M2, result=None, **options):
+    def __init__(self, operands, dout=None, activation=E4M3, grad=E5M2, result=None, **options):
         q, _, v = operands
         dout = torch.randn(*q.shape[:3], v.shape[3]).to(q.device) / 700 if dout is None else dout
         self.options = options
-        self.dtypes = dict.fromkeys(("q", "k", "v", "s"), E4M3) | {"dO": grad, "dP": grad}
-        self.dtypes |= {"o": result or E4M3} | dict.fromkeys(("dQ", "dK", "dV"), result or grad)
+        self.dtypes = dict.fromkeys(("q", "k", "v", "s"), activation) | {"dO": grad, "dP": grad}
+        self.dtypes |= {"o": result or activation} | dict.fromkeys(
+            ("dQ", "dK", "dV"), result or grad
+        )
         self.params, self.tensors, real = {}, {}, []
         for name, x in zip(("q", "k", "v", "dO"), (*operands, dout), strict=True):
             scale = 0.9 * torch.finfo(self.dtypes[name]).max / x.abs().max().item()

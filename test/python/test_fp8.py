@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import attn_mlir.jax
+import emulation
 import reference
 from attn_mlir.torch import attention, fp8_attention, fp8_attention_backward, fp8_attention_forward
 from fp8_reference import E4M3, E5M2, Case, error, saturate, unfused
@@ -148,6 +149,19 @@ def test_managed_scales(draw, device, dtype):
     out = fp8_attention(*leaves, **options)
     gradients = torch.autograd.grad(out, leaves, dout.masked_fill(padding, 6e4))
     check_managed((out, *gradients), operands, dout, **options)
+
+
+@pytest.mark.parametrize(("chip", "dim"), [("gfx942", 128), ("gfx950", 64)])
+def test_amd(monkeypatch, tmp_path_factory, chip, dim):
+    emulation.emulate(monkeypatch, chip, tmp_path_factory)
+    families = [(E4M3, E5M2), (torch.float8_e4m3fnuz, torch.float8_e5m2fnuz)]
+    (activation, grad), (wrong, _) = families[:: -1 if chip == "gfx942" else 1]
+    operands = reference.draw("cpu", 1, 300, heads=2, kv_heads=1, dim=dim, dtype=F32)
+    masks = {"segment_ids": documents("cpu")[:1], "causal": True}
+    case = Case(operands, activation=activation, grad=grad, **masks)
+    case.check(*run(case, deterministic=chip == "gfx950"))
+    with pytest.raises(ValueError, match=f"but the FP8 of target {chip} is"):
+        fp8_attention_forward(*(t.to(wrong) for t in operands), case.params)
 
 
 def test_managed_zeros_and_infinities(draw):

@@ -54,6 +54,8 @@ CASES = [
     Case({"dtype": "float16"}, {"tpu"}, "has elements of 'f16', but target tpu"),
     Case({"dtype": "float32", "head_size": 256}, AMD, "has elements of 'f32', but target"),
     Case({"dtype": "float32", "head_size": 257}, ALL - {"cpu"}, "'f32'"),
+    Case({"dtype": "float8_e4m3fn"}, ALL - {"cpu", "sm_90a", "gfx950"}, "FP8"),
+    Case({"dtype": "float8_e5m2fnuz"}, ALL - {"gfx942"}, "FP8"),
     Case({"dtype": "float64"}, ALL, "f64"),
     Case({"dtype": "float8_e4m3fn", "head_size": 128}, ALL - {"cpu", "sm_90a"}, "no FP8 products"),
     Case({"dtype": "float8_e5m2", "head_size": 24}, ALL, "FP8"),

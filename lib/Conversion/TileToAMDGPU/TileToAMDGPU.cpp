@@ -3,6 +3,7 @@
 #include "attn/Conversion/TileToAMDGPU/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/ThreadCode.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/AMDGPU/Utils/Chipset.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -36,7 +37,8 @@ static bool isCDNA4(const Target &target) {
 static Value lower(ThreadBuilder &b, MmaOp op) {
   int64_t side = op.getShape()[0];
   int64_t terms = op.getLhs().getType().getNumElements();
-  int64_t step = std::gcd(terms, isCDNA4(b.target) ? 8 : 4);
+  int64_t step = std::gcd(
+      terms, isCDNA4(b.target) || isFloat8(op.getLhs().getType()) ? 8 : 4);
   Value sum = op.getAcc();
   for (int64_t first = 0; first < terms; first += step) {
     auto cut = [&](Value fragment) -> Value {
@@ -88,8 +90,30 @@ static Value roundToF16(ThreadBuilder &b, Value floats) {
       }));
 }
 
-/// Null unless the op is in a loop, and the chip cannot round pairs itself.
+/// Four elements at a time. The instruction itself does not saturate.
+static Value roundToFloat8(ThreadBuilder &b, Value floats, FloatType element) {
+  double largest = getLargest(element);
+  Values elements = b.toElements(floats), rounded;
+  for (Value &x : elements)
+    x = b(x).eq(x).select(b(x).clamp(-largest, largest), x);
+  for (size_t i = 0; i < elements.size(); i += 4) {
+    Value word;
+    for (size_t half : {0, 1})
+      word = amdgpu::PackedTrunc2xFp8Op::create(
+          b, VectorType::get(4, element), elements[i + 2 * half],
+          elements[i + 2 * half + 1], half, word);
+    rounded.append(b.toElements(word));
+  }
+  return b.fromElements(rounded);
+}
+
+/// For 16 bits, null unless the op is in a loop, and the chip cannot round
+/// pairs itself.
 static Value lower(ThreadBuilder &b, arith::TruncFOp op) {
+  if (auto type = dyn_cast<VectorType>(op.getType());
+      type && isFloat8(type) && type.getNumElements() % 4 == 0)
+    return roundToFloat8(b, b(op.getIn()).to(b.getF32Type()),
+                         cast<FloatType>(type.getElementType()));
   if (isCDNA4(b.target) || !op->getParentOfType<scf::ForOp>() ||
       !isa<VectorType>(op.getType()) || op.getRoundingmode() ||
       !getElementTypeOrSelf(op.getIn()).isF32())
@@ -282,10 +306,11 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
     launch->setDiscardableAttr("rocdl.waves_per_eu",
                                Builder(launch).getI32IntegerAttr(2));
   }
-  return success(
-      llvm::all_of(collectOps<Operation *>(launch), [&](Operation *op) {
-        return succeeded(lowerOp(op, target));
-      }));
+  for (Operation *op : collectOps<Operation *>(launch))
+    if (failed(lowerOp(op, target)))
+      return failure();
+  expandFloat8Conversions(launch);
+  return success();
 }
 
 namespace {

@@ -85,6 +85,8 @@ static Layout getWarpProductLayout(const Target &target, int64_t warps,
 SmallVector<const MatrixInstruction *>
 tile::findInstructions(const Target &target, Type element, int64_t depth) {
   SmallVector<const MatrixInstruction *> found;
+  if (isFloat8(element) && target.float8 == Float8::None)
+    return found;
   for (const MatrixInstruction &x : target.getWarpInstructions().products)
     if (element.isFloat() && x.bits == element.getIntOrFloatBitWidth() &&
         x.getRows() == target.rowsPerGroup && depth % x.getDepth() == 0)
