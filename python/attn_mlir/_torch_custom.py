@@ -159,7 +159,10 @@ def _can_skip_dispatch(*arguments: Any) -> bool:
     if torch.compiler.is_compiling() or _torch_replay.is_watched():
         return False
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
-    return all(type(t) in (Tensor, Parameter) and not (t.is_neg() or t.is_meta) for t in tensors)
+    return all(
+        type(t) in (Tensor, Parameter) and (t.is_cuda or t.is_cpu) and not t.is_neg()
+        for t in tensors
+    )
 
 
 class _Direct(torch.autograd.Function):

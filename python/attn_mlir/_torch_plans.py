@@ -23,14 +23,20 @@ class Plan:
     _table: Tensor
     _kv_table: Tensor
     _options: Options
+    _corner: Corner | None
 
 
 def _make(
-    indices: Tensor, kv_indices: Tensor | None, length: int, kv_length: int, options: Options
+    indices: Tensor,
+    kv_indices: Tensor | None,
+    length: int,
+    kv_length: int,
+    options: Options,
+    corner: Corner | None,
 ) -> Plan:
     tables = _torch_ops.plan_op(indices, kv_indices, length, kv_length, *options[:4])
     kv_indices = None if kv_indices is None else kv_indices.clone()
-    return Plan(indices.clone(), kv_indices, tables[0], tables[1], options)
+    return Plan(indices.clone(), kv_indices, tables[0], tables[1], options, corner)
 
 
 def plan_attention(
@@ -53,7 +59,7 @@ def plan_attention(
     options = _arguments.check_options(causal, window, corner, None)
     if corner is None and _arguments.has_diagonal(options) and length != kv_length:
         raise _arguments.missing_corner(f"{length} queries and {kv_length} keys")
-    return _make(segment_ids, kv_segment_ids, length, kv_length, options)
+    return _make(segment_ids, kv_segment_ids, length, kv_length, options, corner)
 
 
 def plan_varlen_attention(
@@ -76,7 +82,7 @@ def plan_varlen_attention(
     options = _arguments.check_varlen(
         TORCH, tokens, kv_tokens, cu_seqlens, kv_cu_seqlens, causal, window, corner, None
     )
-    return _make(cu_seqlens, kv_cu_seqlens, tokens, kv_tokens, options)
+    return _make(cu_seqlens, kv_cu_seqlens, tokens, kv_tokens, options, corner)
 
 
 def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:

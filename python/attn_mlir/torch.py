@@ -40,8 +40,6 @@ __all__ = [
     "varlen_attention",
 ]
 
-# A call's offsets and plan.
-
 
 def _autocast(*operands: Tensor) -> tuple[Tensor, ...]:
     """Casts them as autocast does those of a matrix product."""
@@ -163,7 +161,7 @@ def attention(
         q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     )
     given = softcap, bias, mask, alibi_slopes, sinks, dropout, score_mod, mask_mod
-    out, lse = _attend(call, given, corner)
+    out, lse = _attend(call, given, corner if plan is None else plan._corner)
     return (out, lse) if return_lse else out
 
 

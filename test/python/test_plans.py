@@ -28,6 +28,17 @@ def test_ids(device):
     assert_equal(results_of(attention, operands, plan=plan), expected)
 
 
+def test_alibi_counts_from_the_plans_corner(device):
+    ids = ids_of(device, [(0, 5)]), ids_of(device, [(1, 10), (0, 30)])
+    q, k, v = draw(device, 1, 5, 40, heads=2, kv_heads=2)
+    attend = partial(attention, q, k, v, alibi_slopes=torch.tensor([0.5, 0.1], device=device))
+    for corner in ("top_left", "bottom_right"):
+        expected = attend(segment_ids=ids[0], kv_segment_ids=ids[1], corner=corner)
+        assert_equal(attend(plan=plan_attention(*ids, corner=corner)), expected)
+    with pytest.raises(ValueError, match="corner is None, but alibi_slopes"):
+        attend(plan=plan_attention(*ids))
+
+
 def test_offsets(device):
     offsets = torch.tensor([0, 20, 21, 140], device=device)
     operands = [t[0] for t in draw(device, 1, 150)]
