@@ -2,8 +2,10 @@
 
 import importlib.util
 import math
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import attn_mlir.torch
@@ -13,6 +15,34 @@ _path = Path(__file__).parents[2] / "docs" / "examples" / "gallery.py"
 _spec = importlib.util.spec_from_file_location("gallery", _path)
 gallery = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(gallery)
+
+
+RATE = 0.25
+
+
+def generate(seed, shape):
+    """The generator once more, in NumPy. Every target is held to it."""
+    first, second = seed.cpu().numpy().view(np.uint32)
+    b, h, i, j = (index.astype(np.uint32) for index in np.indices(shape, sparse=True))
+
+    def scramble(x):
+        x = x * np.uint32(0x7FEB352D)
+        return (x ^ x >> 15) * np.uint32(0x846CA68B)
+
+    def mix(x):
+        x = scramble(x ^ x >> 16)
+        return x ^ x >> 16
+
+    key = mix(mix(first + b) ^ second)
+    column = j * np.uint32(0x9E3779B9) + mix(key ^ first)
+    draws = scramble(mix(mix(key + h) ^ i) ^ column ^ column >> 16)
+    return torch.from_numpy(draws.view(np.int32) >= RATE * 2**32 - 2**31)
+
+
+def kept_by(seed, device, shape):
+    torch.manual_seed(seed)
+    words = torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device=device)
+    return generate(words, shape).to(device)
 
 
 def unfused(
@@ -92,3 +122,23 @@ def check(operands, make_options, wanted=None, run=ours, expected=unfused, **lea
     exact, plain = differentiate(expected, torch.float64), differentiate(expected)
     reference.assert_within(results, exact, plain, gradient_type=q.dtype)
     return results
+
+
+def check_everything(operands):
+    """One call that takes every path: intervals, a block list, tables, sinks and dropout."""
+    q, k, _ = operands
+    near = gallery.neighbourhood(20, 2)["mask_mod"]
+    prefix = gallery.prefix_lm(torch.tensor([100], device=q.device))["mask_mod"]
+
+    def options(table, sinks):
+        mask = {"mask_mod": lambda *pair: near(*pair) & prefix(*pair)}
+        return {"softcap": 3.0, "sinks": sinks, **gallery.relative_bias(table), **mask}
+
+    def run(*operands, **keywords):
+        torch.manual_seed(7)
+        return ours(*operands, dropout=RATE, **keywords)
+
+    batch, length, heads, _ = q.shape
+    kept = kept_by(7, q.device, (batch, heads, length, k.shape[1])) / (1 - RATE)
+    learned = {"table": torch.randn(heads, 41), "sinks": torch.randn(heads)}
+    check(operands, options, run=run, expected=partial(unfused, kept=kept), **learned)

@@ -16,22 +16,22 @@ from attn_mlir import _capi
 from checking import check
 
 
-def _check(target, device, operands, arguments, options):
+def _check(target, device, operands, arguments, options, function):
     os.environ["ATTN_MLIR_GPU_TARGET"] = target
     _capi.gpu.cache_clear()
     torch.manual_seed(0)
     options = {n: x.to(device) if torch.is_tensor(x) else x for n, x in options.items()}
-    check([operand.to(device) for operand in operands], *arguments, **options)
+    function([operand.to(device) for operand in operands], *arguments, **options)
 
 
 @contextlib.contextmanager
 def checker(device, folder):
-    """Gives `checking.check`, with a target as its first argument."""
+    """Gives `checking.check`, with a target as its first argument, or `using` another."""
     emulated = device.type == "cpu"
     if emulated and not emulate_cuda.LIBRARY.exists():
         pytest.skip(f"{emulate_cuda.LIBRARY} has not been built")
     start = emulate_cuda.install if emulated else None
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start, ("", folder)) as pool:
-        yield lambda target, operands, *arguments, **options: pool.submit(
-            _check, target, device, operands, arguments, options
+        yield lambda target, operands, *arguments, using=check, **options: pool.submit(
+            _check, target, device, operands, arguments, options, using
         ).result()

@@ -2,49 +2,20 @@
 
 from functools import partial
 
-import numpy as np
 import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
 
 from attn_mlir import _kernels
 from attn_mlir.torch import attention
-from custom_checking import check, ours, unfused
+from custom_checking import RATE, check, kept_by, ours, unfused
 from reference import draw, ids_of
 
-RATE = 0.25
 
-
-def generate(seed, shape):
-    """The generator once more, in NumPy. Every target is held to it."""
-    first, second = seed.cpu().numpy().view(np.uint32)
-    b, h, i, j = (index.astype(np.uint32) for index in np.indices(shape, sparse=True))
-
-    def scramble(x):
-        x = x * np.uint32(0x7FEB352D)
-        return (x ^ x >> 15) * np.uint32(0x846CA68B)
-
-    def mix(x):
-        x = scramble(x ^ x >> 16)
-        return x ^ x >> 16
-
-    key = mix(mix(first + b) ^ second)
-    column = j * np.uint32(0x9E3779B9) + mix(key ^ first)
-    draws = scramble(mix(mix(key + h) ^ i) ^ column ^ column >> 16)
-    return torch.from_numpy(draws.view(np.int32) >= RATE * 2**32 - 2**31)
-
-
-def kept_by(seed, device, shape):
-    torch.manual_seed(seed)
-    words = torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device=device)
-    return generate(words, shape).to(device)
-
-
-@pytest.mark.parametrize("deterministic", [False, True])
-def test_forward_and_backward_use_the_seed(device, deterministic):
+def test_forward_and_backward_use_the_seed(device):
     def run(*operands, **options):
         torch.manual_seed(7)
-        return ours(*operands, dropout=RATE, deterministic=deterministic, **options)
+        return ours(*operands, dropout=RATE, deterministic=True, **options)
 
     expected = partial(unfused, kept=kept_by(7, device, (2, 4, 200, 200)) / (1 - RATE))
     ids = ids_of(device, [(0, 70), (1, 130)], [(0, 200)])

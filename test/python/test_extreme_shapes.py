@@ -12,9 +12,8 @@ from reference import draw, ids_of
 pytestmark = pytest.mark.usefixtures("poisoned_memory")
 
 
-@pytest.mark.parametrize(("dim", "v_dim"), [(512, 512), (264, 320)])
-def test_wide_heads(device, dim, v_dim):
-    checking.check(draw(device, 1, 150, dim=dim, v_dim=v_dim), causal=True)
+def test_wide_heads(device):
+    checking.check(draw(device, 1, 150, dim=512, v_dim=264), causal=True)
 
 
 @pytest.mark.parametrize("length", [1, 11])

@@ -155,6 +155,15 @@ def test_each_mask_takes_its_cheapest_path(device, variants, function, launches)
     assert launches_of(variants[0]) == launches
 
 
+def test_huge_integers_are_solved_exactly(device):
+    times = torch.tensor([2**62, 2**62 + 9, 2**63 - 1], device=device)
+
+    def mask_mod(b, h, i, j):
+        return (j + times[0] <= i + times[1]) & (j - 5 <= times[2])
+
+    check(draw(device, 1, 40), partial(dict, mask_mod=mask_mod), [])
+
+
 def test_causal_as_a_function_is_the_built_in_kernel(device, variants):
     operands = draw(device, 1, 8)
     attention(*operands, mask_mod=lambda b, h, i, j: i >= j)

@@ -2,6 +2,7 @@
 
 import pytest
 
+import custom_checking
 import forced_target
 from reference import BF16, F16, draw, ids_of
 
@@ -36,3 +37,16 @@ def test_default_schedules(check, dim, dtype, packed, deterministic):
 def test_items_go_round_a_window(check, packed):
     operands = draw("cpu", 1, 300, heads=12, kv_heads=1, dim=128)
     check("sm_90a", operands, segment_ids=DOCUMENTS if packed else None, window=(70, 5))
+
+
+def test_functions(check):
+    operands = draw("cpu", 1, 300, heads=2, kv_heads=1, dim=128)
+    check("sm_90a", operands, using=custom_checking.check_everything)
+
+
+def test_a_wide_head(check):
+    check("sm_90a", draw("cpu", 1, 140, heads=1, dim=320, v_dim=512), causal=True)
+
+
+def test_few_queries(check):
+    check("sm_90a", draw("cpu", 1, 3, 1100, heads=8, kv_heads=1, dim=128), "")

@@ -188,6 +188,22 @@ static Interval unite(const Interval &x, const Interval &y) {
           lacksX.select(y.end, lacksY.select(x.end, x.end.max(y.end)))};
 }
 
+/// The sum of all but one leaf, as an i64 that is exact unless it is far beyond
+/// any length. Adding halves apart keeps leaves of 64 bits from overflowing.
+static Expr addOthers(TileBuilder &b, Evaluator &known,
+                      const Inequality &inequality, Value except) {
+  Expr low(b, b.getI64Type(), inequality.constant), high = low.like(0);
+  for (auto [leaf, sign] : inequality.leaves) {
+    if (leaf == except)
+      continue;
+    Expr x = known.get(leaf).to(b.getI64Type());
+    low = (x & 0xFFFFFFFF) * sign + low;
+    high = b(arith::ShRSIOp::create(b, x, x.like(32))) * sign + high;
+  }
+  constexpr int64_t kFarBeyond = 1 << 20;
+  return (high.clamp(-kFarBeyond, kFarBeyond) << 32) + low;
+}
+
 Interval Solver::solve(TileBuilder &b, Evaluator &known, Value condition,
                        Expr length) const {
   if (!anyDependsOn(condition, unknown))
@@ -202,16 +218,7 @@ Interval Solver::solve(TileBuilder &b, Evaluator &known, Value condition,
   Interval solutions{b.i32(0), length};
   for (const Inequality &inequality : getInequalities(condition)) {
     Bound bound = *findBound(inequality);
-    // Leaves of 64 bits are cut to where their sum cannot overflow.
-    constexpr int64_t kLargestLeaf = int64_t{1} << 52;
-    Expr rest(b, b.getI64Type(), inequality.constant);
-    for (auto [leaf, sign] : inequality.leaves)
-      if (leaf != bound.leaf)
-        rest = known.get(leaf)
-                       .to(b.getI64Type())
-                       .clamp(-kLargestLeaf, kLargestLeaf) *
-                   sign +
-               rest;
+    Expr rest = addOthers(b, known, inequality, bound.leaf);
     auto toToken = [&](Expr quotient) {
       return (quotient.clamp(0, kSizeLimit) * bound.divisor)
           .min(kSizeLimit)
