@@ -13,8 +13,10 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/SHA256.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -176,7 +178,12 @@ static FailureOr<std::string> emitPlan(ArrayRef<ProgramOp> programs) {
       json::Object{{"version", kPlanVersion},
                    {"target", ProgramOp(programs[0]).getTarget()},
                    {"programs", std::move(plans)}};
-  return llvm::formatv("{0}\n", file).str();
+  // The first field is a checksum of the bytes that follow it.
+  std::string rest = llvm::formatv("{0}\n", file).str().substr(1);
+  std::string checksum =
+      llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(rest)),
+                  /*LowerCase=*/true);
+  return R"({"sha256":")" + checksum + R"(",)" + rest;
 }
 
 FailureOr<std::string> mlir::attn::emitTPUPrograms(ArrayRef<ProgramOp> programs,

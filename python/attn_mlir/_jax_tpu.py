@@ -1,6 +1,8 @@
 """Follows a `tpu` kernel file in JAX: one `tpu_custom_call` for each of its kernels."""
 
+import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from attn_mlir import _ir, _kernels
+
+_FORMAT_VERSION = 1
 
 _DTYPES = {name: dtype for dtype, name in (_ir.FLOAT_TYPES | _ir.INTEGER_TYPES).items()}
 _TARGETS = {
@@ -21,6 +25,22 @@ _TARGETS = {
     "TPU v6e": "tpu_v6e",
     "TPU7x": "tpu_v7x",
 }
+
+
+def read_programs(file: bytes) -> Any:
+    """The programs of a TPU's `kernel` file."""
+    header = re.match(rb'{"sha256":"([0-9a-f]{64})",', file)
+    if not header:
+        raise ValueError("not a TPU's kernel file: it does not start with a checksum")
+    if hashlib.sha256(file[header.end() :]).hexdigest() != header[1].decode():
+        raise ValueError("the kernel file is truncated or damaged: its checksum does not match")
+    plan = json.loads(file)
+    if plan["version"] != _FORMAT_VERSION:
+        raise ValueError(
+            f"the kernel file has format version {plan['version']},"
+            f" and this release reads version {_FORMAT_VERSION}"
+        )
+    return plan["programs"]
 
 
 def _find_target() -> str:
@@ -89,7 +109,7 @@ def launch(
     offsets = len(operands.get("offsets", ()))
     sizes = _ir.Sizes(batch, length, kv_length, heads, kv_heads, offsets)
     file = _kernels.get_static_kernel(variant, _find_target(), sizes)
-    (program,) = json.loads(file)["programs"]
+    (program,) = read_programs(file)
     # The queries' ids, offsets and position gain a prefix when the keys have their own.
     names = [b["name"].removeprefix("q_") for b in program["buffers"] if b["role"] == "input"]
     return run(program, [ids.get(name, operands[name]) for name in names])

@@ -2,6 +2,7 @@
 jaxlib, and executed by the evaluator. With `--tpu`, a real TPU runs them instead."""
 
 import base64
+import hashlib
 import itertools
 import json
 import os
@@ -287,7 +288,7 @@ def test_a_plain_matrix_product(execute):
     # A TPU needs static shapes, bf16, and blocks of whole registers.
     for old, new in ("TARGET", "tpu"), ("xf16", "xbf16"), ("memref<?", "memref<200"), ("64", "128"):
         source = source.replace(old, new)
-    (program,) = json.loads(_capi.compile_source(source, "tpu"))["programs"]
+    (program,) = _jax_tpu.read_programs(_capi.compile_source(source, "tpu"))
     a, b = (torch.randint(-9, 9, shape).bfloat16() for shape in ((200, 256), (256, 128)))
     (product,) = execute(partial(_jax_tpu.run, program), [to_jax(a), to_jax(b)])
     assert torch.equal(to_torch(product), a.float() @ b.float())
@@ -315,12 +316,25 @@ def test_export_holds_the_compilers_payloads():
         return attn_mlir.jax.attention(q, k, v, segment_ids=ids, causal=True)
 
     exported = mosaic_evaluator.Program(attend, tokens, tokens, tokens, ids)
-    forward, _ = json.loads(compile_example(_jax_tpu._find_target(), _capi.Output.KERNEL))[
-        "programs"
-    ]
+    file = compile_example(_jax_tpu._find_target(), _capi.Output.KERNEL)
+    forward, _ = _jax_tpu.read_programs(file)
     assert [kernel.payload for kernel in exported.kernels] == [
         mosaic_evaluator.payload_of(json.dumps(call["backend_config"])) for call in forward["calls"]
     ]
+
+
+def test_foreign_damaged_and_newer_files_are_refused():
+    file = compile_example("tpu", _capi.Output.KERNEL)
+    rest = file.partition(b",")[2].replace(b'"version":1}', b'"version":2}')
+    newer = b'{"sha256":"%s",%s' % (hashlib.sha256(rest).hexdigest().encode(), rest)
+    for bad, message in (
+        (b"ATTNKRNL", "not a TPU's kernel file"),
+        (file[:-9], "truncated or damaged"),
+        (file.replace(b"output", b"outpot", 1), "truncated or damaged"),
+        (newer, "format version 2"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            _jax_tpu.read_programs(bad)
 
 
 def test_refusals():

@@ -131,6 +131,7 @@ LogicalResult Combiner::add(Value value) {
 LogicalResult Combiner::addAll(Value mask) {
   if (mask)
     masks.insert(mask);
+  // NOLINTNEXTLINE(modernize-loop-convert): `add` makes the list longer.
   for (size_t next = 0; next < masks.size(); ++next)
     if (failed(add(masks[next])))
       return failure();
