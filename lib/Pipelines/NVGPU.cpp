@@ -16,7 +16,6 @@ using namespace mlir::attn;
 
 void mlir::attn::buildNVGPUPipeline(OpPassManager &program,
                                     const Target &target) {
-  program.addPass(tile::createStageArgumentsPass());
   buildSchedulePipeline(program, target);
   buildDistributionPipeline(program, target);
   program.addPass(tile::createChainLaunchesPass());

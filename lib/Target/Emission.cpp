@@ -62,7 +62,8 @@ mlir::attn::translateToLLVM(ModuleOp kernels, llvm::TargetMachine &machine,
   return translateModuleToLLVMIR(kernels, context, "kernels");
 }
 
-void mlir::attn::optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+void mlir::attn::optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                          StringRef pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -73,8 +74,12 @@ void mlir::attn::optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  if (pipeline.empty())
+    passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3);
+  else
+    llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
 }
 
 namespace {

@@ -4,7 +4,6 @@
 
 #include "attn/Target/Emission.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -40,23 +39,9 @@ bool HostCPU::has(StringRef feature) const {
 
 /// The loops arrive blocked, unrolled and vectorized, so LLVM only tidies up.
 /// Its full pipeline takes several times as long, and gains nothing.
-static void tidy(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(
-      passes, "function(early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
-              "loop-mssa(loop-rotate,licm),simplifycfg,early-cse,adce)"));
-  passes.run(module, modules);
-}
+static constexpr StringLiteral kTidyingPasses =
+    "function(early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(loop-rotate,licm),simplifycfg,early-cse,adce)";
 
 FailureOr<Code> mlir::attn::emitHostCode(ModuleOp kernels, const Target &,
                                          CodeKind kind) {
@@ -93,7 +78,7 @@ FailureOr<Code> mlir::attn::emitHostCode(ModuleOp kernels, const Target &,
     function.addFnAttr("tune-cpu", cpu.name);
     function.addFnAttr(llvm::Attribute::NoUnwind);
   }
-  tidy(*module, *machine);
+  optimize(*module, *machine, kTidyingPasses);
   FailureOr<std::string> bytes = generateCode(
       kernels.getLoc(), *module, *machine, kind == CodeKind::Assembly);
   if (failed(bytes))

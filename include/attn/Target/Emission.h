@@ -57,8 +57,9 @@ std::unique_ptr<llvm::Module> translateToLLVM(ModuleOp kernels,
                                               llvm::TargetMachine &machine,
                                               llvm::LLVMContext &context);
 
-/// Runs LLVM's O3 pipeline.
-void optimize(llvm::Module &module, llvm::TargetMachine &machine);
+/// Runs `pipeline`, written as for `opt -passes`, or else LLVM's O3 pipeline.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+              StringRef pipeline = {});
 
 /// The optimized IR of a module, kept if ATTN_SAVE_IR names a folder.
 class SavedIR {
