@@ -7,11 +7,11 @@ import functools
 import inspect
 import math
 import numbers
-import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 _RANKS = ("i1", "i32", "i64", "f32")
+_NOT_FINITE = {"inf": "0x7F800000", "-inf": "0xFF800000", "nan": "0x7FC00000"}
 # The compiler's limit.
 _MOST_OPS = 1000
 
@@ -37,6 +37,8 @@ class Trace:
         self._is_score = name.startswith("score")
         self.capture = capture or (lambda array: self.refuse(f"a {type(array).__name__}"))
         self.scalar_type = Scalar
+        self.fix: Callable[[Any], Any] = lambda number: number
+        """Gives the value of a number that a framework's compiler has made symbolic."""
         self._values: dict[str, str] = {}
 
     def refuse(self, what: str, advice: str = "") -> NoReturn:
@@ -69,13 +71,11 @@ class Trace:
     def constant(self, value: float, element: str) -> "Scalar":
         if element == "i1":
             return self.emit(f"arith.constant {'true' if value else 'false'}", element)
+        value = self.fix(value)
         if element != "f32":
             return self.emit(f"arith.constant {int(value)} : {element}", element)
-        try:
-            bits = struct.pack(">f", value)
-        except OverflowError:
-            bits = struct.pack(">f", math.copysign(math.inf, value))
-        return self.emit(f"arith.constant 0x{bits.hex().upper()} : f32", element)
+        text = f"{float(value):.17e}"
+        return self.emit(f"arith.constant {_NOT_FINITE.get(text, text)} : f32", element)
 
     def read(self, table: Table, *indices: Any) -> "Scalar":
         places = [self.lift(index) for index in indices]
@@ -323,6 +323,7 @@ OPERATIONS: dict[str, Operation] = {
     "masked_fill": lambda t, input, mask, value: _where(t, mask, value, input),
     "abs": _abs,
     "neg": lambda t, input: t.apply("mul", input, -1),
+    "positive": lambda t, input: t.lift(input),
     "sign": _sign,
     "trunc": _trunc,
     "div": _divide,
@@ -350,14 +351,15 @@ OPERATORS = {
     "rshift": "bitwise_right_shift",
     "invert": "bitwise_not",
     "neg": "neg",
+    "pos": "positive",
     "abs": "abs",
 }
 """The operation of each of Python's operators."""
 
 
-def _define_operator(operator: str, name: str) -> None:
-    setattr(Scalar, f"__{operator}__", lambda x, *others: x.trace.apply(name, x, *others))
-    setattr(Scalar, f"__r{operator}__", lambda x, other: x.trace.apply(name, other, x))
+def _define_operator(method: str, name: str) -> None:
+    setattr(Scalar, f"__{method}__", lambda x, *others: x.trace.apply(name, x, *others))
+    setattr(Scalar, f"__r{method}__", lambda x, other: x.trace.apply(name, other, x))
 
 
 for _operator, _name in OPERATORS.items():

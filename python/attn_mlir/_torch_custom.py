@@ -23,6 +23,8 @@ _SCHEMA = (
 _ARRAYS = len(Call._fields)
 _SAVED = _ARRAYS + 6
 _TENSORS = Call._fields.index("causal")
+# Only from this release is `torch.compile` known to follow the tracer.
+_BREAKS_GRAPHS = torch.__version__ < "2.16"
 
 
 class Extras(NamedTuple):
@@ -239,7 +241,8 @@ def prepare(call: Call, given: _custom.Arguments, corner: object) -> Extras:
         arrays["seed"] = torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device=q.device)
     score_mod = mask_mod = ""
     if given.score_mod is not None or given.mask_mod is not None:
-        trace = torch.compiler.disable(_trace) if torch.compiler.is_compiling() else _trace
+        breaks = _BREAKS_GRAPHS and torch.compiler.is_compiling()
+        trace = torch.compiler.disable(_trace) if breaks else _trace
         score_mod, mask_mod, read = trace(given, q.device)
         arrays.update(read)
     return Extras(Custom(custom.softcap, custom.dropout, score_mod, mask_mod), arrays)

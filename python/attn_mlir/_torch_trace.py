@@ -1,10 +1,12 @@
 """Traces `score_mod` and `mask_mod`, by calling them on scalars that PyTorch defers to."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from attn_mlir import _custom, _scalars
 from attn_mlir._scalars import Scalar, Trace
@@ -117,6 +119,25 @@ class _Scalar(Scalar):
         return _call(name, *operands, **(options or {}))
 
 
+class _Indexing(TorchFunctionMode):
+    """`torch.compile` looks for a `__torch_function__` in an index, but not in a tuple of them."""
+
+    def __torch_function__(
+        self, function: Any, _: Any, operands: Any = (), options: Any = None
+    ) -> Any:
+        is_tuple = function is Tensor.__getitem__ and isinstance(operands[1], tuple)
+        if is_tuple and any(isinstance(index, Scalar) for index in operands[1]):
+            return _call("getitem", *operands)
+        return function(*operands, **(options or {}))
+
+
+def _fix(number: Any) -> Any:
+    # The import is slow, but `torch.compile` has already made it.
+    from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+    return guard_scalar(number) if isinstance(number, (int, float)) else number
+
+
 def trace(
     name: str, function: Callable[..., Any], prepare: Callable[[str, Tensor], Tensor]
 ) -> tuple[str, dict[str, Tensor]]:
@@ -130,4 +151,8 @@ def trace(
     captures = _custom.Captures(name, prepare_tensor)
     body = Trace(name, captures)
     body.scalar_type = _Scalar
-    return body.finish(function(*body.arguments())), captures.arrays
+    if torch.compiler.is_compiling():
+        body.fix = _fix
+    with _Indexing() if torch.compiler.is_compiling() else contextlib.nullcontext():
+        result = function(*body.arguments())
+    return body.finish(result), captures.arrays

@@ -224,7 +224,8 @@ def test_transforms_and_compilation(device):
         return attention(q, k, v, **gallery.relative_bias(table))
 
     table = torch.randn(2, 9).to(device)
-    assert torch.equal(torch.compile(modified, backend="aot_eager")(table), modified(table))
+    compiled = torch.compile(modified, backend="aot_eager", fullgraph=torch.__version__ >= "2.16")
+    assert torch.equal(compiled(table), modified(table))
 
 
 def test_a_learned_table_cannot_be_deterministic(device):
