@@ -89,8 +89,9 @@ def _check_call(
         TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
     )
     _fp8.check_dtype("q", q.dtype, dtypes)
-    ids = segment_ids, kv_segment_ids
-    return Call(q, k, v, *ids, None, None, None, None, *options, deterministic)
+    return Call(
+        q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
+    )
 
 
 def _gather(params: Mapping[str, Any], q: Tensor, is_backward: bool) -> Tensor:
