@@ -1,5 +1,6 @@
 """Hugging Face models give what they give with eager attention."""
 
+import runpy
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM,
 
 import attn_mlir.transformers  # noqa: F401
 from attn_mlir import _ir, _kernels
+
+EXAMPLES = Path(__file__).parents[2] / "python" / "examples"
 
 assert_close = partial(torch.testing.assert_close, atol=2e-5, rtol=1e-4)
 
@@ -256,16 +259,21 @@ def test_an_unknown_mask_function_is_refused():
         )
 
 
-def test_a_pretrained_model_on_real_text(device):
-    if device.type != "cpu":
-        pytest.skip("its tensors stay on the CPU")
+@pytest.fixture
+def pretrained():
     name = "HuggingFaceTB/SmolLM2-135M"
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        return tokenizer, AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     except OSError as error:
         pytest.skip(f"cannot get {name}: {error}")
-    text = Path(__file__).parents[2] / "python" / "examples" / "documents.txt"
+
+
+def test_a_pretrained_model_on_real_text(device, pretrained):
+    if device.type != "cpu":
+        pytest.skip("its tensors stay on the CPU")
+    tokenizer, model = pretrained
+    text = EXAMPLES / "documents.txt"
     documents = tokenizer(text.read_text().splitlines()[2:5]).input_ids
     row = collate(documents)
     labels = row.pop("labels")
@@ -279,3 +287,13 @@ def test_a_pretrained_model_on_real_text(device):
     model.set_attn_implementation("eager")
     for name, expected in results(each_alone(model, documents)).items():
         assert (ours[name] - expected).norm() < 1e-4 * expected.norm(), name
+
+
+@pytest.mark.usefixtures("pretrained")
+def test_the_example_of_real_operands(device, monkeypatch, capsys, tmp_path):
+    main = runpy.run_path(str(EXAMPLES / "real_inputs.py"))["main"]
+    for step in ("save", "check"):
+        arguments = step, str(tmp_path / "operands.pt"), "--tokens=200", f"--device={device}"
+        monkeypatch.setattr("sys.argv", ["real_inputs.py", *arguments])
+        assert main() == 0
+    assert "all results match" in capsys.readouterr().out
