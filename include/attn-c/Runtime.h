@@ -140,6 +140,11 @@ typedef struct AttnRunOptions {
   int64_t workspaceNeeded;
 } AttnRunOptions;
 
+/** Loads the code onto `options->device`, as the first run there otherwise
+ * does. A driver that compiles PTX then takes up to a second. */
+AttnStatus attnKernelPrepare(const AttnKernel *kernel,
+                             const AttnRunOptions *options);
+
 /** Checks the arguments and sets `options->workspaceNeeded`, which depends on
  * their sizes, strides and alignment, and on the device or the thread count. */
 AttnStatus attnKernelGetWorkspaceSize(const AttnKernel *kernel, int32_t program,

@@ -90,6 +90,11 @@ public:
 
   int64_t getProcessorCount() const override { return device.processorCount; }
 
+  AttnStatus prepare() override {
+    const LoadedModule *module = nullptr;
+    return executable.getModule(device, scope.getId(), module);
+  }
+
   AttnStatus run(const Program &program, const Evaluation &evaluation) override;
 
   AttnStatus wait() override {

@@ -17,6 +17,9 @@ public:
 
   virtual int64_t getProcessorCount() const = 0;
 
+  /// Loads the code onto the device, if no run has.
+  virtual AttnStatus prepare() { return ATTN_OK; }
+
   /// Clears the zeroed workspace and makes the launches that have items.
   virtual AttnStatus run(const Program &program,
                          const Evaluation &evaluation) = 0;

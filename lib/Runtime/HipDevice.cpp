@@ -87,6 +87,11 @@ public:
     return hip.devices[device].processorCount;
   }
 
+  AttnStatus prepare() override {
+    const LoadedModule *module = nullptr;
+    return executable.getModule(device, module);
+  }
+
   AttnStatus run(const Program &program, const Evaluation &evaluation) override;
 
   AttnStatus wait() override {

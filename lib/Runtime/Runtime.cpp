@@ -190,6 +190,16 @@ struct Mirror {
 };
 } // namespace
 
+AttnStatus attnKernelPrepare(const AttnKernel *kernel,
+                             const AttnRunOptions *options) {
+  if (!kernel || !options)
+    return failOnNull(kernel ? "options" : "kernel");
+  std::unique_ptr<Queue> queue;
+  if (AttnStatus status = kernel->executable->openQueue(*options, queue))
+    return status;
+  return queue->prepare();
+}
+
 AttnStatus attnKernelGetWorkspaceSize(const AttnKernel *kernel, int32_t program,
                                       const AttnArgument *arguments,
                                       int32_t count, AttnRunOptions *options) {

@@ -46,11 +46,16 @@ def check_flag(name: str, value: object) -> None:
         raise TypeError(f"{name} is {value!r}, but must be True or False")
 
 
-def check_array(framework: Framework, name: str, array: Array, axes: Sequence[str]) -> None:
+def check_array(
+    framework: Framework, name: str, array: Array, axes: Sequence[str]
+) -> Sequence[int]:
+    """Returns its shape."""
     if not isinstance(array, framework.array_type):
         raise TypeError(f"{name} is a {type(array).__name__}, but must be a {framework.array_name}")
-    if len(array.shape) != len(axes):
-        raise ValueError(f"{name} has shape {list(array.shape)}, but must be [{', '.join(axes)}]")
+    shape = array.shape
+    if len(shape) != len(axes):
+        raise ValueError(f"{name} has shape {list(shape)}, but must be [{', '.join(axes)}]")
+    return shape
 
 
 def check_integers(framework: Framework, name: str, array: Array, axes: Sequence[str]) -> None:
@@ -61,18 +66,20 @@ def check_integers(framework: Framework, name: str, array: Array, axes: Sequence
 
 def check_operands(framework: Framework, q: Array, k: Array, v: Array, flat: bool = False) -> None:
     axes = ("tokens", "heads", "head size") if flat else ("batch", "length", "heads", "head size")
-    for name, array in (("q", q), ("k", k), ("v", v)):
-        check_array(framework, name, array, axes)
-        if array.dtype != q.dtype:
-            raise TypeError(f"{name} has dtype {array.dtype}, but must have q's, {q.dtype}")
-    if not framework.is_float(q.dtype):
-        raise TypeError(f"q has dtype {q.dtype}, but must be float16, bfloat16 or float32")
-    q_shape, k_shape, v_shape = q.shape, k.shape, v.shape
+    q_shape = check_array(framework, "q", q, axes)
+    k_shape = check_array(framework, "k", k, axes)
+    v_shape = check_array(framework, "v", v, axes)
+    dtype = q.dtype
+    for name, array in (("k", k), ("v", v)):
+        if array.dtype != dtype:
+            raise TypeError(f"{name} has dtype {array.dtype}, but must have q's, {dtype}")
+    if not framework.is_float(dtype):
+        raise TypeError(f"q has dtype {dtype}, but must be float16, bfloat16 or float32")
     if not flat and k_shape[0] != q_shape[0]:
         raise ValueError(f"k has batch size {k_shape[0]}, but must have q's, {q_shape[0]}")
     if k_shape[-1] != q_shape[-1]:
         raise ValueError(f"k has head size {k_shape[-1]}, but must have q's, {q_shape[-1]}")
-    if v_shape[:-1] != k_shape[:-1]:
+    if tuple(v_shape)[:-1] != tuple(k_shape)[:-1]:
         raise ValueError(
             f"v has shape {list(v_shape)}, but must match k's, {list(k_shape)},"
             " in all but the head size"
@@ -95,7 +102,7 @@ def check_segments(
     for name, array, owner in (("segment_ids", ids, q), ("kv_segment_ids", kv_ids, k)):
         if array is not None:
             check_integers(framework, name, array, ("batch", "length"))
-            if array.shape != owner.shape[:2]:
+            if tuple(array.shape) != tuple(owner.shape)[:2]:
                 raise ValueError(
                     f"{name} has shape {list(array.shape)}, but must be"
                     f" [batch, length] = {list(owner.shape[:2])}"

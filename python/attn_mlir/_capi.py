@@ -98,6 +98,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "attnKernelGetParameter": (c_int, c_void_p, c_int32, c_int32, POINTER(_Parameter)),
     "attnKernelGetParameterCount": (c_int32, c_void_p, c_int32),
     "attnKernelLoad": (c_int, c_char_p, c_size_t, POINTER(c_void_p)),
+    "attnKernelPrepare": (c_int, c_void_p, POINTER(_RunOptions)),
     "attnKernelRun": (c_int, c_void_p, c_int32, c_char_p, c_int32, POINTER(_RunOptions)),
     "attnKernelRunAndWait": (c_int, c_void_p, c_int32, c_char_p, c_int32, POINTER(_RunOptions)),
 }
@@ -206,6 +207,9 @@ class Program:
     @property
     def parameter_names(self) -> list[str]:
         return [name for name, _ in self._parameters]
+
+    def prepare(self) -> None:
+        _check(_library().attnKernelPrepare(self._kernel, _RunOptions(self._device)))
 
     def encode(self, operands: Mapping[str, Any], describe: Callable[[Any], Buffer]) -> bytes:
         """The arguments of a call on a framework's arrays, which are found by name."""

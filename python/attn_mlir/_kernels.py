@@ -4,6 +4,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from attn_mlir import _cache, _capi, _ir, _tuned
 from attn_mlir._capi import Device, Program
@@ -82,3 +83,14 @@ def _load(variant: Variant | PlanVariant, device: Device, schedules: str | None)
 def get_program(variant: Variant | PlanVariant, device: Device) -> Program:
     key = variant, device, _overriding_schedules
     return _programs.get(key) or _programs.setdefault(key, _load(*key))
+
+
+def prepare_together(variant: Variant, likely: Variant, device: Device) -> None:
+    """If `variant` is new, compiles and loads it, and meanwhile another that is likely to follow.
+
+    An error in that one is left for the call that needs it.
+    """
+    if (variant, device, _overriding_schedules) not in _programs:
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(lambda: get_program(likely, device).prepare())
+            get_program(variant, device).prepare()

@@ -108,9 +108,13 @@ def _rocm_gpu(index: int) -> _capi.Device:
     return _capi.Device(properties.name, properties.gcnArchName.split(":")[0], index)
 
 
-def get_program(variant: _ir.Variant | _ir.PlanVariant, device: torch.device) -> _capi.Program:
+def _get_device(device: torch.device) -> _capi.Device:
     gpu = _rocm_gpu if torch.version.hip else _capi.gpu
-    return _kernels.get_program(variant, _capi.CPU if device.index is None else gpu(device.index))
+    return _capi.CPU if device.index is None else gpu(device.index)
+
+
+def get_program(variant: _ir.Variant | _ir.PlanVariant, device: torch.device) -> _capi.Program:
+    return _kernels.get_program(variant, _get_device(device))
 
 
 def launch(
@@ -146,10 +150,19 @@ def allocate_results(*arguments: Any) -> tuple[Tensor, Tensor]:
     return out, q.new_empty((batch, heads, length), dtype=torch.float32)
 
 
+def _backward_variant(call: Call, wanted: Sequence[bool], has_dlse: bool) -> _ir.Variant:
+    deterministic = call.deterministic or torch.are_deterministic_algorithms_enabled()
+    return variant_of(call, gradients=tuple(wanted), has_dlse=has_dlse, deterministic=deterministic)
+
+
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
     out, lse = allocate_results(*arguments)
     call = Call._make(arguments)
-    run(variant_of(call), out.device, operands_of(call, out=out, lse=lse))
+    variant, wanted = variant_of(call), [t.requires_grad for t in arguments[:3]]
+    if out.is_cuda and any(wanted):
+        backward = _backward_variant(call, wanted, has_dlse=False)
+        _kernels.prepare_together(variant, backward, _get_device(out.device))
+    run(variant, out.device, operands_of(call, out=out, lse=lse))
     return out, lse
 
 
@@ -164,12 +177,7 @@ def _backward(*arguments: Any) -> tuple[Tensor, ...]:
     *shared, out, lse, dout, dlse, wanted = arguments
     call = Call._make(shared)
     dq, dk, dv = _allocate_gradients(*arguments)
-    variant = variant_of(
-        call,
-        gradients=tuple(wanted),
-        has_dlse=dlse is not None,
-        deterministic=call.deterministic or torch.are_deterministic_algorithms_enabled(),
-    )
+    variant = _backward_variant(call, wanted, has_dlse=dlse is not None)
     operands = operands_of(call, out=out, lse=lse, dout=dout, dlse=dlse, dq=dq, dk=dk, dv=dv)
     run(variant, out.device, operands)
     return dq, dk, dv

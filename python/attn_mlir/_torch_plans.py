@@ -103,6 +103,6 @@ def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:
             f"plan is for [batch, queries, keys] = {list(planned)}, but the call has {list(given)}"
         )
     indices = plan._indices, plan._kv_indices
-    ids, offsets = ((None, None), indices) if flat else (indices, (None, None))
-    tensors = *call[:3], *ids, *offsets, plan._table, plan._kv_table
-    return Call._make((*tensors, *plan._options[:4], call.scale, call.deterministic, call.shift))
+    masks = (None, None, *indices) if flat else (*indices, None, None)
+    planned_fields = *masks, plan._table, plan._kv_table, *plan._options[:4]
+    return Call._make(call[:3] + planned_fields + call[3 + len(planned_fields) :])

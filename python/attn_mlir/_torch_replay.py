@@ -15,7 +15,7 @@ from attn_mlir import _capi, _torch_ops
 from attn_mlir._torch_ops import Call, Forward
 
 _MOST_REPLAYS = 256
-_CONSTANT_TYPES = frozenset((bool, int, float, type(None)))
+_TENSOR_FIELDS = Call._fields.index("causal")
 _RESULTS = ("out", "lse")
 # Dispatch modes, tracers and functional transforms each add a key to a thread's set.
 _PLAIN_KEYS = (
@@ -34,8 +34,8 @@ class _Replay:
         self._workspace_size = 0
 
     def __call__(self, call: Call) -> tuple[Tensor, Tensor]:
-        out = call.q.new_empty(self._shapes[0])
-        lse = call.q.new_empty(self._shapes[1], dtype=torch.float32)
+        out = call.q.new_empty(*self._shapes[0])
+        lse = call.q.new_empty(*self._shapes[1], dtype=torch.float32)
         addresses = list(map(Tensor.data_ptr, (*self._get_inputs(call), out, lse)))
         self._workspace_size = _torch_ops.launch(
             _torch_ops.get_program(self._variant, self._device),
@@ -76,11 +76,11 @@ def is_watched() -> bool:
 def _get_signature(call: Call) -> tuple[Any, ...] | None:
     """All of a call but its addresses and values; None if it has more than plain tensors."""
     signature: list[Any] = list(call)
-    for index, field in enumerate(call):
-        if type(field) is Tensor and not field.is_neg():
+    for index, field in enumerate(call[:_TENSOR_FIELDS]):
+        if field is not None:
+            if type(field) is not Tensor or field.is_neg():
+                return None
             signature[index] = field.shape, field.stride(), field.dtype, field.device
-        elif type(field) not in _CONSTANT_TYPES:
-            return None
     return tuple(signature)
 
 

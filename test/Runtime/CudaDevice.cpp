@@ -156,6 +156,14 @@ TEST_F(CudaDevice, SkipsEmptyLaunchesAndLoadsDuringCapture) {
   EXPECT_EQ(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
+TEST_F(CudaDevice, LoadsAheadOfTheFirstRun) {
+  Kernel kernel = plan(kSimple);
+  EXPECT_TRUE(succeeded(attnKernelPrepare(kernel.get(), &options)));
+  EXPECT_EQ(driver.log, Log({"load"}));
+  EXPECT_TRUE(succeeded(runSimple(kernel, 1, options)));
+  EXPECT_EQ(llvm::count(driver.log, "load"), 1);
+}
+
 TEST_F(CudaDevice, LoadsOnceInEachContext) {
   Kernel kernel = plan(kSimple);
   CUcontext own = mock::createContext(), primary = nullptr, other = nullptr;

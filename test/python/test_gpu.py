@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import reference
+from attn_mlir import _kernels
 from attn_mlir.torch import attention
 from checking import check
 from commands import run_python
@@ -89,6 +90,13 @@ def test_graphs_replay_with_new_documents(deterministic):
         graph.replay()
         expected = partial(reference.attention, segment_ids=ids, causal=True)
         reference.assert_accurate(results, expected, operands, dout=dout)
+
+
+def test_a_new_forward_brings_its_backward(monkeypatch):
+    operands, dout = draw_on_device(100, 2, 1, dim=40)
+    out = attention(*(t.requires_grad_() for t in operands), scale=0.3)
+    monkeypatch.setattr(_kernels, "compile_kernel", None)
+    assert torch.autograd.grad(out, operands, dout)[0].isfinite().all()
 
 
 def test_side_streams():

@@ -136,6 +136,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A compiled backward runs many times here, so it may not overwrite what the forward saved.
     torch._functorch.config.donated_buffer = False
 
+    # PyTorch imports more of itself at its first backward, which is no contender's first call.
+    leaf = torch.ones(1, device=machine.device, requires_grad=True)
+    torch.autograd.grad(leaf * 2, leaf, leaf)
+
     limits = machine.measure_limits(method.dtype)
     environment = _describe(machine, method, options)
     if options.host_time:
