@@ -204,6 +204,11 @@ def build_module(
     """A module with one op. `schedules` is the inside of `tile.schedules`."""
     if isinstance(variant, PlanVariant):
         return _build_plan(variant)
+    if variant.dtype in _fp8.FORMATS and not variant.fp8:
+        raise TypeError(
+            f"q has dtype {variant.dtype}, but must be float16, bfloat16 or float32;"
+            " FP8 needs scales, which fp8_attention_forward takes"
+        )
     dtypes = variant.fp8 or _fp8.Types(*[variant.dtype] * 3)
     dims = {"q": variant.qk_dim, "k": variant.qk_dim, "v": variant.v_dim}
     rows = "tensor<?x?x?xf32>"

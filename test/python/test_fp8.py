@@ -236,7 +236,7 @@ def test_refusals(draw):
     forward = partial(fp8_attention_forward, q, k, v)
     backward = partial(fp8_attention_backward, q, k, v, out, fp8_params=case.params)
     for call, message in [
-        (lambda: attention(q, k, v), "needs scales and amaxes if q is FP8"),
+        (lambda: attention(q, k, v), "FP8 needs scales, which fp8_attention_forward takes"),
         (
             lambda: fp8_attention(q, k, v),
             "q has dtype float8_e4m3fn, but must have one of bfloat16",
