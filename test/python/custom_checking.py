@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import reference
 
 _path = Path(__file__).parents[2] / "docs" / "examples" / "gallery.py"
 _spec = importlib.util.spec_from_file_location("gallery", _path)
-gallery = importlib.util.module_from_spec(_spec)
+gallery = sys.modules["gallery"] = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(gallery)
 
 
