@@ -216,6 +216,12 @@ static constexpr Row kFloat8Rows[] = {
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 3, "
    "prefetched = 1, store_panels = 1"},
+  {"sm_90a", "forward", 128,
+   "rows = 192, columns = 96, depth_multiple = 32, groups = 3, stages = 3, "
+   "prefetched = 1, store_panels = 1", /*onlyRagged=*/true},
+  {"sm_90a", "forward", 128,
+   "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 3, "
+   "prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 128, depth_multiple = 32, groups = 2, "
    "prefetched = 1, store_panels = 2"},

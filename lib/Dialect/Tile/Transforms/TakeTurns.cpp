@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -33,6 +34,9 @@ static void markRuns(scf::ForOp loop) {
     } else if (last && !continuesRun(op)) {
       b.setInsertionPointAfter(last);
       PassTurnOp::create(b);
+      // Later runs of FP8 are too short to be worth the wait for a turn.
+      if (isFloat8(cast<ProductOp>(last).getRhs().getType().getTile()))
+        return;
       last = nullptr;
     }
   }
