@@ -52,7 +52,7 @@ def check_array(
     """Returns its shape."""
     if not isinstance(array, framework.array_type):
         raise TypeError(f"{name} is a {type(array).__name__}, but must be a {framework.array_name}")
-    shape = array.shape
+    shape: Sequence[int] = array.shape
     if len(shape) != len(axes):
         raise ValueError(f"{name} has shape {list(shape)}, but must be [{', '.join(axes)}]")
     return shape
