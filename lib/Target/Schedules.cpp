@@ -124,6 +124,8 @@ static constexpr Row kRows[] = {
    "rows = 32, columns = 64, depth_multiple = 64, synchronous = true, "
    "groups = 4"},
 
+  // No wgmma kernel may use in_registers. At head size 64, ptxas 13.0 gives a
+  // resident operand's registers to a later product's, within the loop.
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 96, groups = 3, rotate = 1, turns = true, "
    "guess = true, stages = 3, prefetched = 1, store_panels = 1",
@@ -168,7 +170,7 @@ static constexpr Row kRows[] = {
 
   {"sm_90a", "backward_q", 128,
    "rows = 128, columns = 64, groups = 2, turns = true, stages = 3, "
-   "in_registers = 2, store_panels = 2", /*onlyRagged=*/true},
+   "store_panels = 2", /*onlyRagged=*/true},
   {"sm_90a", "backward_q", 128,
    "rows = 128, columns = 128, groups = 2, turns = true, store_panels = 2"},
   {"sm_90a", "backward_q", 256,

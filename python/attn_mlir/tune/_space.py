@@ -23,8 +23,6 @@ _GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
     ("stages",): [(2,), (3,), (4,)],
     ("exchange_stages",): [(1,), (2,)],
     ("prefetched",): [(0,), (1,), (2,)],
-    ("in_registers",): [(0,), (1,), (2,)],
-    ("prefetched", "in_registers"): [(1, 0), (0, 1)],
     ("prefetched", "stages"): [(2, 2), (1, 3)],
     ("prefetched", "exchange_stages"): [(2, 1), (1, 2)],
     ("rotate",): [(0,), (1,), (2,)],
