@@ -102,6 +102,11 @@ def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:
         raise ValueError(
             f"plan is for [batch, queries, keys] = {list(planned)}, but the call has {list(given)}"
         )
+    return attach(plan, call, flat)
+
+
+def attach(plan: Plan, call: Call, flat: bool) -> Call:
+    """The same, with nothing checked."""
     indices = plan._indices, plan._kv_indices
     masks = (None, None, *indices) if flat else (*indices, None, None)
     planned_fields = *masks, plan._table, plan._kv_table, *plan._options[:4]

@@ -93,16 +93,28 @@ def _record(signature: tuple[Any, ...], call: Call, out: Tensor, lse: Tensor) ->
         _replays[signature] = _Replay(call, program, out, lse)
 
 
-def forward(call: Call, dispatch: Callable[[Call], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """Runs `dispatch`, unless there is a replay."""
-    if torch.compiler.is_compiling() or is_watched() or not (signature := _get_signature(call)):
-        return dispatch(call)
-    if not (replay := _replays.get(signature)):
-        out, lse = dispatch(call)
-        if not out.is_meta:
-            _record(signature, call, out, lse)
-        return out, lse
+def is_possible() -> bool:
+    return not (torch.compiler.is_compiling() or is_watched())
+
+
+def repeat(call: Call) -> tuple[Tensor, Tensor] | None:
+    """None unless a call like this one has run, so its tensors need not have been checked."""
+    signature = _get_signature(call)
+    if not signature or not (replay := _replays.get(signature)):
+        return None
     if torch.is_grad_enabled() and torch._C._any_requires_grad(*call):
         results: tuple[Tensor, Tensor] = _Replayed.apply(*call, replay)
         return results
     return replay(call)
+
+
+def forward(call: Call, dispatch: Callable[[Call], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """Runs `dispatch`, unless there is a replay."""
+    if not is_possible():
+        return dispatch(call)
+    if results := repeat(call):
+        return results
+    out, lse = dispatch(call)
+    if not out.is_meta and (signature := _get_signature(call)):
+        _record(signature, call, out, lse)
+    return out, lse

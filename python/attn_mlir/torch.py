@@ -84,6 +84,37 @@ def _check_call(
     return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
+def _repeat(
+    operands: tuple[Tensor, Tensor, Tensor],
+    segment_ids: Tensor | None,
+    kv_segment_ids: Tensor | None,
+    causal: bool,
+    window: Window | None,
+    corner: Corner | None,
+    scale: float | None,
+    deterministic: bool,
+    plan: Plan | None,
+) -> tuple[Tensor, Tensor] | None:
+    """Replays a call like an earlier one. Only what a `Call` does not show is checked again."""
+    _arguments.check_flag("deterministic", deterministic)
+    options = _arguments.check_options(causal, window, corner, scale)
+    q, k, v = _autocast(*operands)
+    call = Call(
+        q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
+    )
+    if plan is not None:
+        is_alone = segment_ids is kv_segment_ids is window is corner is None and not causal
+        if not is_alone or type(plan) is not Plan:
+            return None
+        call = _torch_plans.attach(plan, call, flat=False)
+    elif corner is None and _arguments.has_diagonal(options):
+        if type(q) is not Tensor or type(k) is not Tensor or not q.dim() == k.dim() == 4:
+            return None
+        if q.size(1) != k.size(1):
+            return None
+    return _torch_replay.repeat(call)
+
+
 def _dispatch(call: Call, extras: Extras | None = None) -> tuple[Tensor, Tensor]:
     for argument in (*call, *(extras.arrays.values() if extras else ())):
         if isinstance(argument, Tensor) and hasattr(argument, "device_mesh"):
@@ -157,12 +188,15 @@ def attention(
         A row that sees no key has `out` = 0 and `lse` = -inf.
     """
     _arguments.check_flag("return_lse", return_lse)
-    call = _check_call(
-        q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
-    )
+    options = segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     given = softcap, bias, mask, alibi_slopes, sinks, dropout, score_mod, mask_mod
-    out, lse = _attend(call, given, corner if plan is None else plan._corner)
-    return (out, lse) if return_lse else out
+    results = None
+    if _torch_replay.is_possible() and _custom.is_plain(*given):
+        results = _repeat((q, k, v), *options)
+    if results is None:
+        call = _check_call(q, k, v, *options)
+        results = _attend(call, given, corner if plan is None else plan._corner)
+    return results if return_lse else results[0]
 
 
 def varlen_attention(

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_conte
 from torch.utils.flop_counter import FlopCounterMode
 
 from attn_mlir import _kernels, _torch_ops
-from attn_mlir.torch import attention, segment_ids_from_positions, varlen_attention
+from attn_mlir.torch import attention, plan_attention, segment_ids_from_positions, varlen_attention
 from reference import BF16, differentiate, draw, ids_of
 
 # With the same bits in every run, two ways to make one call can be compared exactly.
@@ -67,6 +67,20 @@ def test_a_repeated_call_skips_the_operator_and_agrees_with_it(device, monkeypat
     monkeypatch.setattr(_torch_ops, "forward_op", None)
     assert_equal(results_of(packed, operands, ids), expected)
     assert_equal(packed(*operands, segment_ids=ids), expected["out"])
+
+
+def test_a_repeated_call_is_still_checked(device):
+    q, k, v = draw(device, 1, 20, 30)
+    plan = plan_attention(ids_of(device, [(0, 20)]), ids_of(device, [(0, 30)]))
+    for _ in range(2):
+        attention(q, k, v, causal=True, corner="top_left")
+        attention(q, k, v, plan=plan)
+    with pytest.raises(ValueError, match="corner is None"):
+        attention(q, k, v, causal=True)
+    with pytest.raises(TypeError, match="causal is 1"):
+        attention(q, k, v, causal=1, corner="top_left")
+    with pytest.raises(ValueError, match="given beside plan"):
+        attention(q, k, v, plan=plan, causal=True, corner="top_left")
 
 
 def test_modes_see_a_repeated_call(device):
