@@ -78,8 +78,13 @@ def static_sizes(q_shape: Sequence[int], v_shape: Sequence[int]) -> tuple[int, i
 
 
 def has_few_queries(q_shape: Sequence[int], k_shape: Sequence[int]) -> bool:
-    """Whether a forward call gains by sharing each query's keys among several blocks."""
-    return 0 < q_shape[1] <= 16 and k_shape[1] >= 1024
+    """Whether a forward call gains by sharing each query's keys among several blocks.
+
+    The lengths of an export from JAX may be symbols, and then it is not known to.
+    """
+    length, kv_length = q_shape[1], k_shape[1]
+    is_known = isinstance(length, int) and isinstance(kv_length, int)
+    return is_known and 0 < length <= 16 and kv_length >= 1024
 
 
 def _index_types(name: str, dtypes: Sequence[str], shape: str) -> dict[str, str]:

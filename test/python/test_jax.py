@@ -155,7 +155,7 @@ Q = np.zeros((1, 4, 2, 8), np.float16)
         ({"segment_ids": np.zeros((1, 3), int)}, ValueError, r"segment_ids has shape \[1, 3\]"),
         ({"segment_ids": np.arange(4)[None] << 32}, ValueError, "values outside int32"),
         ({"q": Q[:, :3], "causal": True}, ValueError, "'top_left'.*'bottom_right'"),
-        (dict.fromkeys("qkv", np.zeros((1, 4, 2, 300), Q.dtype)), ValueError, "head size 300"),
+        (dict.fromkeys("qkv", np.zeros((1, 4, 2, 600), Q.dtype)), ValueError, "head size 600"),
     ],
 )
 def test_bad_arguments(arguments, error, message):

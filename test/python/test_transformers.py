@@ -54,7 +54,8 @@ def test_the_layers_share_one_plan(monkeypatch):
     ours(**collate(DOCUMENTS)).loss.backward()
     first, *rest = variants
     assert isinstance(first, _ir.PlanVariant)
-    assert [variant.planned for variant in rest] == [True] * 4
+    assert all(isinstance(variant, _ir.Variant) and variant.planned for variant in rest)
+    assert {bool(variant.gradients) for variant in rest} == {False, True}
 
 
 def draw_tokens(*shape):

@@ -78,7 +78,8 @@ def test_candidates_that_cannot_work_on_hopper_are_dropped():
     assert isinstance(screen(), bytes)
     assert "shared" in screen(stages="8")
     assert re.search(
-        "spills|registers", screen(rows="256", groups="4", columns="128", store_panels="0")
+        "spills|registers",
+        screen(rows="256", groups="4", columns="128", prefetched="0", store_panels="0"),
     )
 
 

@@ -69,8 +69,8 @@ static Inequalities getInequalities(Value condition) {
   Inequalities all;
   auto addAtMost = [&](Value small, Value large, int64_t gap) {
     auto magnitude = small.getDefiningOp<math::AbsIOp>();
-    for (int64_t sign :
-         ArrayRef<int64_t>{-1, 1}.take_front(magnitude ? 2 : 1)) {
+    constexpr int64_t kSigns[] = {-1, 1};
+    for (int64_t sign : ArrayRef(kSigns).take_front(magnitude ? 2 : 1)) {
       Inequality &inequality = all.emplace_back();
       inequality.constant = -gap;
       inequality.add(large, 1);
