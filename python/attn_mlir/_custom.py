@@ -201,10 +201,9 @@ def needs_diagonal(arrays: Mapping[str, Any], corner: object) -> bool:
     return "alibi_slopes" in arrays and corner == "bottom_right"
 
 
-def refuse(given: Arguments, where: str, allowed: Sequence[str] = ()) -> None:
-    for name in given.given():
-        if name not in allowed:
-            raise ValueError(f"{name} is not supported {where}")
+def refuse(given: Arguments, where: str) -> None:
+    if names := given.given():
+        raise ValueError(f"{names[0]} is not supported {where}")
 
 
 def refuse_pairwise(keywords: Mapping[str, Any]) -> None:

@@ -19,7 +19,7 @@ OCP, FNUZ = ("float8_e4m3fn", "float8_e5m2"), ("float8_e4m3fnuz", "float8_e5m2fn
 FORMATS = OCP + FNUZ
 HALVES = ("bfloat16", "float16")
 LARGEST_ACTIVATION = 448.0
-"""Of either family."""
+"""That of OCP's E4M3, which bounds FNUZ's too."""
 # Half of E5M2's, since what is scaled to it is a bound from before rounding.
 LARGEST_GRADIENT = 57344.0 / 2
 # The product of two scales stays within float32.

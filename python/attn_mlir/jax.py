@@ -230,7 +230,10 @@ def all_to_all_attention(
     return_lse: bool = False,
     **keywords: Any,
 ) -> Any:
-    """As `ring_attention`, but devices trade tokens for heads, so their number must divide q's."""
+    """As `ring_attention`, but devices trade tokens for heads.
+
+    The number of devices must divide q's heads.
+    """
     _ring.check_layout(layout)
     axes = _check_axes(axis_name)
     call, operands = _check_shard(axes, q, k, v, **keywords)

@@ -167,7 +167,8 @@ def attention(
         causal: Whether a query sees no key beyond its diagonal.
         window: (left, right): how many keys a query sees before and after its diagonal.
             None leaves a side open.
-        corner: Where the diagonal starts, "top_left" or "bottom_right". Needed if Sq != Skv.
+        corner: Where the diagonal starts, "top_left" or "bottom_right". If Sq != Skv,
+            `causal`, `window` and `alibi_slopes` need it.
         scale: By default, 1 / sqrt(Dqk).
         softcap: Each score becomes `softcap * tanh(score / softcap)`.
         bias: Then added to the scores. It broadcasts to [batch, Hq, Sq, Skv].

@@ -1,1 +1,1 @@
-"""The benchmark, run as `python -m attn_mlir.bench`. Its modules are private."""
+"""The benchmark, run as `python -m attn_mlir.bench`. Nothing in it is for importing."""
