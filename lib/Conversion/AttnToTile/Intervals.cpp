@@ -10,7 +10,7 @@
 using namespace mlir;
 using namespace mlir::attn;
 
-/// Lengths stay below this, so that a position plus a distance fits an i32.
+/// No length exceeds this, so that a position plus a distance fits an i32.
 static constexpr int64_t kFar = (int64_t{1} << 30) - 1;
 
 /// A program that only makes a plan has no q and k.

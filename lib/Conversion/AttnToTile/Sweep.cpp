@@ -22,12 +22,8 @@ FailureOr<ScheduleAttr> mlir::attn::getSchedule(TileBuilder &b,
                                                 const Problem &problem,
                                                 StringRef kernel) {
   if (Attribute given =
-          problem.schedules ? problem.schedules.get(kernel) : Attribute()) {
-    if (auto schedule = dyn_cast<ScheduleAttr>(given))
-      return schedule;
-    return b.emitError("the schedule for '")
-           << kernel << "' must be a #tile.schedule, but is " << given;
-  }
+          problem.schedules ? problem.schedules.get(kernel) : Attribute())
+    return cast<ScheduleAttr>(given);
   KernelTraits traits{kernel,
                       std::max(getDepth(problem.q), getDepth(problem.v)),
                       problem.querySegments || problem.queryOffsets};

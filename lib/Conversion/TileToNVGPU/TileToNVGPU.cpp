@@ -1,4 +1,4 @@
-//===- TileToNVGPU.cpp - Distributed launches to Hopper's instructions ----===//
+//===- TileToNVGPU.cpp - Distributed launches to NVIDIA's instructions ----===//
 
 #include "Float8.h"
 #include "MmaSync.h"
