@@ -106,7 +106,7 @@ Expr Stager::buildLayoutTest(ValueRange strides) {
     Expr stride(b, strides[dim]);
     bool isLast = dim + 1 == sizes.size();
     Expr good = isLast ? stride.eq(1) : (stride & (alignedElements - 1)).eq(0);
-    // Copy engines, which are what asks for alignment, only step forward.
+    // Copy engines and `tile.load_run` only step forward.
     if (!isLast && target.bufferAlignment > 1)
       good = good & (stride > 0);
     fits = fits & (good | size.eq(1));
