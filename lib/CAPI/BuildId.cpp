@@ -7,6 +7,7 @@
 #include "llvm/TargetParser/Host.h"
 
 #include <link.h>
+#include <set>
 
 using namespace llvm;
 
@@ -42,9 +43,10 @@ const char *attnGetBuildId() {
   SHA256 hash;
   addNotes(hash);
   addHostCpu(hash);
-  thread_local std::string id;
-  id =
+  std::string id =
       std::string(attnGetVersion()) + "-" +
       toHex(ArrayRef<uint8_t>(hash.final()).take_front(16), /*LowerCase=*/true);
-  return id.c_str();
+  // The id follows the environment, and a caller may still hold an earlier one.
+  thread_local std::set<std::string> ids;
+  return ids.insert(id).first->c_str();
 }

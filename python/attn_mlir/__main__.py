@@ -93,7 +93,7 @@ def main() -> int:
         return 1
     print(f"targets: {', '.join(_capi.target_names())}")
     print(f"kernel cache: {_cache.directory()}")
-    print(f"ptxas: {_tools.find_ptxas() or 'not found; only --emit=object needs it'}")
+    print(f"ptxas: {_tools.find_ptxas() or 'not found; --emit=object and the tuner need it'}")
     print(f"GPUs: {_capi.gpu_count()}")
     devices = _capi.CPU, *map(_capi.gpu, range(_capi.gpu_count()))
     passed = [_check(device) for device in devices]

@@ -22,12 +22,13 @@ def ChainLaunchesPass
 
 def ConvertTileToNVGPUPass
     : Pass<"convert-tile-to-nvgpu", "::mlir::attn::tile::ProgramOp"> {
-  let summary = "Lower distributed launches to Hopper's instructions";
+  let summary = "Lower distributed launches to NVIDIA's instructions";
   let description = [{
     A channel becomes swizzled buffers in shared memory with a full and an empty
     barrier for each stage, a fetch a TMA load, and a product a group of wgmma
     instructions. Roles become branches on the warp, with their own register
-    counts. Tensor maps are added to the program.
+    counts. Tensor maps are added to the program. A synchronous launch has only
+    a warp's own instructions: `mma.sync`, `ldmatrix` and `cp.async`.
   }];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",

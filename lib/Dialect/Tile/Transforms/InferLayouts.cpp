@@ -1,6 +1,7 @@
 //===- InferLayouts.cpp - A layout for every tile -------------------------===//
 
 #include "Distribution.h"
+#include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
@@ -15,8 +16,6 @@ namespace mlir::attn::tile {
 using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
-
-static bool isTile(Value value) { return isa<VectorType>(value.getType()); }
 
 namespace {
 /// Gives each user its own copy of a tile that is made from scalars and memory

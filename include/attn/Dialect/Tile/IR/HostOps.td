@@ -122,7 +122,7 @@ def Tile_TensorMapOp : Tile_HostOp<"tensor_map", [Pure]> {
   let summary = "Describes a buffer to the copy engine";
   let description = [{
     One copy moves a `box` of elements, given outermost first. On chip the box
-    is row-major, with its 16-byte chunks swizzled over `swizzle` bytes (0 or
+    is row-major, with its 16-byte chunks swizzled over `swizzle` bytes (0, 64 or
     128). Elements outside the buffer load as zero and are not stored.
   }];
   let arguments = (ins AnyStridedMemRef:$buffer, DenseI64ArrayAttr:$box,

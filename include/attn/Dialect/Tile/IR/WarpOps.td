@@ -60,8 +60,8 @@ def Tile_LoadRunOp : Tile_Op<"load_run"> {
   let summary = "Loads an aligned vector from device memory, or gives zeros";
   let description = [{
     The vector lies at element `start + offset`. `start` is the same in all of
-    a block's threads. `offset` is the thread's place within a tile's box, and
-    is not negative. Nothing is read unless the thread is `inside`.
+    a block's threads. `offset` is the thread's place within a tile's box.
+    Nothing is read unless the thread is `inside`.
   }];
   let arguments = (ins Arg<Tile_Stretch, "", [MemRead]>:$memory, Index:$start,
                        Index:$offset, I1:$inside);
