@@ -103,8 +103,8 @@ def _repeat(
         q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
     )
     if plan is not None:
-        is_alone = segment_ids is kv_segment_ids is window is corner is None and not causal
-        if not is_alone or type(plan) is not Plan:
+        has_ids = segment_ids is not None or kv_segment_ids is not None
+        if has_ids or causal or window or corner or type(plan) is not Plan:
             return None
         call = _torch_plans.attach(plan, call, flat=False)
     elif corner is None and _arguments.has_diagonal(options):
