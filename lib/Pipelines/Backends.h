@@ -28,6 +28,8 @@ void buildTPUPipeline(OpPassManager &program, const Target &target);
 
 void buildSchedulePipeline(OpPassManager &program, const Target &target);
 void buildDistributionPipeline(OpPassManager &program, const Target &target);
+/// Returns the pipeline of the kernels, to which a vendor adds its conversions.
+OpPassManager &outlineGPUKernels(OpPassManager &program);
 void registerGPUPipelines();
 
 /// Names the stages that every target shares.

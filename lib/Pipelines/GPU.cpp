@@ -1,8 +1,11 @@
 //===- GPU.cpp - The stages that GPUs share -------------------------------===//
 
 #include "Backends.h"
+#include "attn/Dialect/Tile/Transforms/HostPasses.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/WarpPasses.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -29,6 +32,16 @@ void mlir::attn::buildDistributionPipeline(OpPassManager &program,
   program.addPass(tile::createDistributePass());
   program.addPass(tile::createExpandChannelsPass());
   program.addPass(createCSEPass());
+}
+
+OpPassManager &mlir::attn::outlineGPUKernels(OpPassManager &program) {
+  program.addPass(createCSEPass());
+  program.addPass(tile::createOutlineKernelsPass());
+
+  OpPassManager &kernels = program.nest<ModuleOp>();
+  kernels.addPass(memref::createExpandStridedMetadataPass());
+  kernels.addPass(createLowerAffinePass());
+  return kernels;
 }
 
 void mlir::attn::registerGPUPipelines() {

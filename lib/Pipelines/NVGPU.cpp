@@ -2,14 +2,10 @@
 
 #include "Backends.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
-#include "attn/Dialect/Tile/Transforms/HostPasses.h"
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/MemRef/Transforms/Passes.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -20,12 +16,8 @@ void mlir::attn::buildNVGPUPipeline(OpPassManager &program,
   buildDistributionPipeline(program, target);
   program.addPass(tile::createChainLaunchesPass());
   program.addPass(tile::createConvertTileToNVGPUPass());
-  program.addPass(createCSEPass());
-  program.addPass(tile::createOutlineKernelsPass());
 
-  OpPassManager &kernels = program.nest<ModuleOp>();
-  kernels.addPass(memref::createExpandStridedMetadataPass());
-  kernels.addPass(createLowerAffinePass());
+  OpPassManager &kernels = outlineGPUKernels(program);
   kernels.addPass(createConvertNVGPUToNVVMPass());
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(tile::createConvertKernelsToNVVMPass());
