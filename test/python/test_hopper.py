@@ -20,6 +20,7 @@ def check(device, tmp_path_factory):
     [
         (24, F16, False, True),
         (64, BF16, True, False),
+        (64, BF16, True, True),
         (128, BF16, False, False),
         (120, F16, False, True),
         (128, BF16, True, True),
