@@ -234,22 +234,23 @@ class Program:
         locate: Callable[[Any], int],
         stream: int = 0,
         threads: int = 0,
+        workspace: int = 0,
         workspace_size: int = 0,
     ) -> int:
-        """Returns the workspace's size, a guess at which saves asking for it.
+        """Returns the size of the workspace that it needed.
 
-        `allocate` makes an array of so many bytes, and `locate` gives its address.
+        If that at the address `workspace` is too small, `allocate` makes an array of so many
+        bytes, and `locate` gives its address.
         """
-        options = _RunOptions(self._device, stream, threads)
-        while True:
-            if workspace_size:
-                workspace = allocate(workspace_size)
-                options.workspace, options.workspace_size = locate(workspace), workspace_size
-            status = self._run(self._kernel, 0, arguments, len(self._parameters), options)
-            workspace_size = int(options.workspace_needed)
+        options = _RunOptions(self._device, stream, threads, workspace, workspace_size)
+        count = len(self._parameters)
+        while status := self._run(self._kernel, 0, arguments, count, options):
             if status != _WORKSPACE_TOO_SMALL:
                 _check(status)
-                return workspace_size
+            larger = allocate(options.workspace_needed)
+            options.workspace, options.workspace_size = locate(larger), options.workspace_needed
+        needed: int = options.workspace_needed
+        return needed
 
 
 def relocate(arguments: bytes, addresses: list[int]) -> bytes:

@@ -118,16 +118,24 @@ def get_program(variant: _ir.Variant | _ir.PlanVariant, device: torch.device) ->
 
 
 def launch(
-    program: _capi.Program, device: torch.device, arguments: bytes, workspace_size: int = 0
+    program: _capi.Program,
+    device: torch.device,
+    arguments: bytes,
+    workspace: int = 0,
+    workspace_size: int = 0,
 ) -> int:
     # The caching allocator reuses a block only on the stream that it was made for, so the
     # workspace may be dropped as soon as the work is enqueued.
-    allocate = partial(torch.empty, dtype=torch.uint8, device=device)
+    def allocate(size: int) -> Tensor:
+        return torch.empty(size, dtype=torch.uint8, device=device)
+
     if device.index is None:
         stream, threads = 0, torch.get_num_threads()
     else:
         stream, threads = torch._C._cuda_getCurrentRawStream(device.index), 0
-    return program.run(arguments, allocate, Tensor.data_ptr, stream, threads, workspace_size)
+    return program.run(
+        arguments, allocate, Tensor.data_ptr, stream, threads, workspace, workspace_size
+    )
 
 
 def run(

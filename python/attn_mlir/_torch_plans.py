@@ -2,11 +2,13 @@
 
 import dataclasses
 import numbers
+import weakref
+from collections.abc import Hashable
 
 import torch
 from torch import Tensor
 
-from attn_mlir import _arguments, _torch_ops
+from attn_mlir import _arguments, _torch_ops, _torch_replay
 from attn_mlir._arguments import Corner, Options, Window
 from attn_mlir._torch_ops import TORCH, Call
 
@@ -102,12 +104,26 @@ def apply(plan: Plan, call: Call, flat: bool, **replaced: object) -> Call:
         raise ValueError(
             f"plan is for [batch, queries, keys] = {list(planned)}, but the call has {list(given)}"
         )
-    return attach(plan, call, flat)
-
-
-def attach(plan: Plan, call: Call, flat: bool) -> Call:
-    """The same, with nothing checked."""
-    indices = plan._indices, plan._kv_indices
-    masks = (None, None, *indices) if flat else (*indices, None, None)
-    planned_fields = *masks, plan._table, plan._kv_table, *plan._options[:4]
+    planned_fields = *get_tensors(plan, flat), *plan._options[:4]
     return Call._make(call[:3] + planned_fields + call[3 + len(planned_fields) :])
+
+
+def get_tensors(plan: Plan, flat: bool) -> tuple[Tensor | None, ...]:
+    """Those that follow `v` in a `Call`."""
+    if flat:
+        return None, None, plan._indices, plan._kv_indices, plan._table, plan._kv_table
+    return plan._indices, plan._kv_indices, None, None, plan._table, plan._kv_table
+
+
+# Not kept in the plans, since a copy of one may be on another device.
+_signatures: weakref.WeakKeyDictionary[Plan, Hashable] = weakref.WeakKeyDictionary()
+
+
+def get_signature(plan: object) -> Hashable:
+    """Its part of a replay's signature; None if it is no plan."""
+    if not isinstance(plan, Plan):
+        return None
+    if (signature := _signatures.get(plan)) is None:
+        layouts = _torch_replay.get_layouts(get_tensors(plan, flat=False))
+        signature = _signatures[plan] = layouts, plan._options
+    return signature

@@ -4,8 +4,8 @@ A trip through PyTorch's dispatcher and back into Python takes longer than the l
 where nothing is watching the dispatcher, a call that the operator has run once is run directly.
 """
 
-from collections.abc import Callable
-from operator import attrgetter
+from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -24,44 +24,63 @@ _PLAIN_KEYS = (
 ).raw_repr()
 
 
-class _Replay:
+class Replay:
+    """Takes `inputs`, the tensor fields of a `Call`. They must have the recorded layouts."""
+
     def __init__(self, call: Call, program: _capi.Program, out: Tensor, lse: Tensor) -> None:
+        self.constants = call[_TENSOR_FIELDS:]
         self._variant, self._device = _torch_ops.variant_of(call), out.device
-        self._get_inputs = attrgetter(*program.parameter_names[: -len(_RESULTS)])
+        names = program.parameter_names[: -len(_RESULTS)]
+        self._select = itemgetter(*map(Call._fields.index, names))
         operands = call._asdict() | {"out": out, "lse": lse}
         self._arguments = program.encode(operands, _torch_ops.describe)
-        self._shapes = tuple(out.shape), tuple(lse.shape)
+        self._out_shape, self._lse_shape = tuple(out.shape), tuple(lse.shape)
+        self._lse_size = lse.nbytes
         self._workspace_size = 0
 
-    def __call__(self, call: Call) -> tuple[Tensor, Tensor]:
-        out = call.q.new_empty(*self._shapes[0])
-        lse = call.q.new_empty(*self._shapes[1], dtype=torch.float32)
-        addresses = list(map(Tensor.data_ptr, (*self._get_inputs(call), out, lse)))
+    def repeat(self, inputs: Sequence[Any], wants_lse: bool) -> Any:
+        """Returns `out` and `lse`, which may be None unless it is wanted."""
+        if (
+            inputs[0].requires_grad or inputs[1].requires_grad or inputs[2].requires_grad
+        ) and torch.is_grad_enabled():
+            return _Replayed.apply(*inputs, self)
+        return self.run(inputs, wants_lse)
+
+    def run(self, inputs: Sequence[Any], wants_lse: bool) -> tuple[Tensor, Tensor | None]:
+        q, device, workspace_size = inputs[0], self._device, self._workspace_size
+        out = q.new_empty(*self._out_shape)
+        lse = q.new_empty(*self._lse_shape, dtype=torch.float32) if wants_lse else None
+        # An unwanted `lse` goes in front of the workspace, which saves an allocation.
+        front = 0 if wants_lse else self._lse_size
+        scratch = torch.empty(front + workspace_size, dtype=torch.uint8, device=device)
+        tensors = *self._select(inputs), out, scratch if lse is None else lse
         self._workspace_size = _torch_ops.launch(
-            _torch_ops.get_program(self._variant, self._device),
-            self._device,
-            _capi.relocate(self._arguments, addresses),
-            self._workspace_size,
+            _torch_ops.get_program(self._variant, device),
+            device,
+            _capi.relocate(self._arguments, list(map(Tensor.data_ptr, tensors))),
+            scratch.data_ptr() + front,
+            workspace_size,
         )
         return out, lse
 
 
 class _Replayed(torch.autograd.Function):
-    """Takes a call's fields, and then its replay."""
+    """Takes a replay's inputs, and then the replay."""
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Any:
-        call = Call._make(arguments[:-1])
-        results = arguments[-1](call)
-        Forward.setup_context(ctx, call, results)
+        inputs, replay = arguments[:-1], arguments[-1]
+        results = replay.run(inputs, wants_lse=True)
+        Forward.setup_context(ctx, inputs + replay.constants, results)
         return results
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Any, ...]:
-        return *Forward.backward(ctx, *grads), None
+        return *Forward.backward(ctx, *grads)[:_TENSOR_FIELDS], None
 
 
-_replays: dict[tuple[Any, ...], _Replay] = {}
+replays: dict[Hashable, Replay] = {}
+"""By signature: all that a call's checks and its program depend on."""
 
 
 def is_watched() -> bool:
@@ -73,48 +92,43 @@ def is_watched() -> bool:
     )
 
 
-def _get_signature(call: Call) -> tuple[Any, ...] | None:
-    """All of a call but its addresses and values; None if it has more than plain tensors."""
-    signature: list[Any] = list(call)
-    for index, field in enumerate(call[:_TENSOR_FIELDS]):
-        if field is not None:
-            if type(field) is not Tensor or field.is_neg():
-                return None
-            signature[index] = field.shape, field.stride(), field.dtype, field.device
-    return tuple(signature)
-
-
-def _record(signature: tuple[Any, ...], call: Call, out: Tensor, lse: Tensor) -> None:
-    program = _torch_ops.get_program(_torch_ops.variant_of(call), out.device)
-    others = [n for n in program.parameter_names if not torch.is_tensor(getattr(call, n, None))]
-    if tuple(others) == _RESULTS:
-        if len(_replays) >= _MOST_REPLAYS:
-            _replays.clear()
-        _replays[signature] = _Replay(call, program, out, lse)
-
-
 def is_possible() -> bool:
     return not (torch.compiler.is_compiling() or is_watched())
 
 
-def repeat(call: Call) -> tuple[Tensor, Tensor] | None:
-    """None unless a call like this one has run, so its tensors need not have been checked."""
-    signature = _get_signature(call)
-    if not signature or not (replay := _replays.get(signature)):
-        return None
-    if torch.is_grad_enabled() and torch._C._any_requires_grad(*call):
-        results: tuple[Tensor, Tensor] = _Replayed.apply(*call, replay)
-        return results
-    return replay(call)
+def get_layouts(tensors: Sequence[object]) -> Hashable:
+    """All of them but their addresses and values; None unless each is a plain tensor or None."""
+    layouts: list[Hashable] = []
+    for tensor in tensors:
+        if tensor is None:
+            layouts.append(None)
+        elif type(tensor) is Tensor and not tensor.is_neg():
+            layouts.append((tensor.shape, tensor.stride(), tensor.dtype, tensor.device))
+        else:
+            return None
+    return tuple(layouts)
 
 
-def forward(call: Call, dispatch: Callable[[Call], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """Runs `dispatch`, unless there is a replay."""
+def record(signature: Hashable, call: Call, out: Tensor, lse: Tensor) -> None:
+    """Keeps a call that has run, if it can be repeated."""
+    if out.is_meta or get_layouts(call[:_TENSOR_FIELDS]) is None:
+        return
+    program = _torch_ops.get_program(_torch_ops.variant_of(call), out.device)
+    others = [n for n in program.parameter_names if not torch.is_tensor(getattr(call, n, None))]
+    if tuple(others) == _RESULTS:
+        if len(replays) >= _MOST_REPLAYS:
+            replays.clear()
+        replays[signature] = Replay(call, program, out, lse)
+
+
+def forward(call: Call, dispatch: Callable[[Call], tuple[Tensor, Tensor]]) -> Any:
+    """Runs `dispatch` on a checked call, unless there is a replay."""
     if not is_possible():
         return dispatch(call)
-    if results := repeat(call):
-        return results
-    out, lse = dispatch(call)
-    if not out.is_meta and (signature := _get_signature(call)):
-        _record(signature, call, out, lse)
-    return out, lse
+    inputs = call[:_TENSOR_FIELDS]
+    signature = get_layouts(inputs), call[_TENSOR_FIELDS:]
+    if replay := replays.get(signature):
+        return replay.repeat(inputs, wants_lse=True)
+    results = dispatch(call)
+    record(signature, call, *results)
+    return results

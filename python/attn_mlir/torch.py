@@ -84,37 +84,6 @@ def _check_call(
     return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
-def _repeat(
-    operands: tuple[Tensor, Tensor, Tensor],
-    segment_ids: Tensor | None,
-    kv_segment_ids: Tensor | None,
-    causal: bool,
-    window: Window | None,
-    corner: Corner | None,
-    scale: float | None,
-    deterministic: bool,
-    plan: Plan | None,
-) -> tuple[Tensor, Tensor] | None:
-    """Replays a call like an earlier one. Only what a `Call` does not show is checked again."""
-    _arguments.check_flag("deterministic", deterministic)
-    options = _arguments.check_options(causal, window, corner, scale)
-    q, k, v = _autocast(*operands)
-    call = Call(
-        q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
-    )
-    if plan is not None:
-        has_ids = segment_ids is not None or kv_segment_ids is not None
-        if has_ids or causal or window or corner or type(plan) is not Plan:
-            return None
-        call = _torch_plans.attach(plan, call, flat=False)
-    elif corner is None and _arguments.has_diagonal(options):
-        if type(q) is not Tensor or type(k) is not Tensor or not q.dim() == k.dim() == 4:
-            return None
-        if q.size(1) != k.size(1):
-            return None
-    return _torch_replay.repeat(call)
-
-
 def _dispatch(call: Call, extras: Extras | None = None) -> tuple[Tensor, Tensor]:
     for argument in (*call, *(extras.arrays.values() if extras else ())):
         if isinstance(argument, Tensor) and hasattr(argument, "device_mesh"):
@@ -125,11 +94,36 @@ def _dispatch(call: Call, extras: Extras | None = None) -> tuple[Tensor, Tensor]
     return _torch_custom.forward(call, extras)
 
 
-def _attend(call: Call, given: tuple[Any, ...], corner: Corner | None) -> tuple[Tensor, Tensor]:
+def _attend(call: Call, given: tuple[Any, ...], corner: Corner | None) -> Any:
     """`given` has the fields of `_custom.Arguments`."""
     if _custom.is_plain(*given):
         return _torch_replay.forward(call, _dispatch)
     return _dispatch(call, _torch_custom.prepare(call, _custom.Arguments(*given), corner))
+
+
+def _replay(q: Tensor, k: Tensor, v: Tensor, options: tuple[Any, ...], wants_lse: bool) -> Any:
+    """Skips `_check_call`, whose arguments these are, if a call like this one has passed it."""
+    ids, kv_ids, causal, window, corner, scale, deterministic, plan = options
+    if torch._C._is_any_autocast_enabled():
+        q, k, v = _autocast(q, k, v)
+    # Values are checked each time, since a bad one can equal a good one, as 1 does True.
+    _arguments.check_flag("deterministic", deterministic)
+    signature = (
+        _torch_replay.get_layouts((q, k, v, ids, kv_ids)),
+        () if plan is None else _torch_plans.get_signature(plan),
+        _arguments.check_options(causal, window, corner, scale),
+        window is None,
+        corner is None,
+        deterministic,
+    )
+    if replay := _torch_replay.replays.get(signature):
+        if plan is None:
+            return replay.repeat((q, k, v, ids, kv_ids, None, None, None, None), wants_lse)
+        return replay.repeat((q, k, v, *_torch_plans.get_tensors(plan, flat=False)), wants_lse)
+    call = _check_call(q, k, v, *options)
+    results = _dispatch(call)
+    _torch_replay.record(signature, call, *results)
+    return results
 
 
 def attention(
@@ -191,10 +185,9 @@ def attention(
     _arguments.check_flag("return_lse", return_lse)
     options = segment_ids, kv_segment_ids, causal, window, corner, scale, deterministic, plan
     given = softcap, bias, mask, alibi_slopes, sinks, dropout, score_mod, mask_mod
-    results = None
     if _torch_replay.is_possible() and _custom.is_plain(*given):
-        results = _repeat((q, k, v), *options)
-    if results is None:
+        results = _replay(q, k, v, options, return_lse)
+    else:
         call = _check_call(q, k, v, *options)
         results = _attend(call, given, corner if plan is None else plan._corner)
     return results if return_lse else results[0]

@@ -81,6 +81,15 @@ def test_a_repeated_call_is_still_checked(device):
         attention(q, k, v, causal=1, corner="top_left")
     with pytest.raises(ValueError, match="given beside plan"):
         attention(q, k, v, plan=plan, causal=True, corner="top_left")
+    with pytest.raises(ValueError, match="window is given beside plan"):
+        attention(q, k, v, plan=plan, window=(None, None))
+    with pytest.raises(TypeError, match="deterministic is 0"):
+        attention(q, k, v, plan=plan, deterministic=0)
+    attention(q, k, v)
+    with pytest.raises(TypeError, match="plan is a tuple"):
+        attention(q, k, v, plan=())
+    with pytest.raises(ValueError, match="plan is for"):
+        attention(q, k, v, plan=plan_attention(ids_of(device, [(0, 20)])))
 
 
 def test_modes_see_a_repeated_call(device):
@@ -170,6 +179,14 @@ def test_autocast(device):
         out = packed(wide, k.float(), v, segment_ids=ids)
     assert_equal(out, packed(q, k, v, segment_ids=ids))
     assert torch.autograd.grad(out.sum(), wide)[0].dtype == torch.float32
+
+
+def test_autocast_reaches_a_repeated_call(device):
+    operands = [t.float() for t in draw(device, 1, 20)]
+    attention(*operands)
+    with torch.autocast(device.type, BF16):
+        assert attention(*operands).dtype == BF16
+    assert attention(*operands).dtype == torch.float32
 
 
 def test_inference_mode(device):

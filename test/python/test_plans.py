@@ -28,6 +28,17 @@ def test_ids(device):
     assert_equal(results_of(attention, operands, plan=plan), expected)
 
 
+def test_a_repeated_call_follows_its_own_plan(device):
+    operands = draw(device, 1, 50)
+    for split, causal in ((7, True), (30, True), (30, False)):
+        ids = ids_of(device, [(0, split), (1, 50 - split)])
+        expected = results_of(attention, operands, segment_ids=ids, causal=causal)
+        plan = plan_attention(ids, causal=causal)
+        for _ in range(3):
+            assert_equal(results_of(attention, operands, plan=plan), expected)
+            assert_equal(attention(*operands, plan=plan), expected["out"])
+
+
 def test_alibi_counts_from_the_plans_corner(device):
     ids = ids_of(device, [(0, 5)]), ids_of(device, [(1, 10), (0, 30)])
     q, k, v = draw(device, 1, 5, 40, heads=2, kv_heads=2)
