@@ -41,7 +41,7 @@ AttentionInterface.register("attn_mlir_fp8", attend_in_fp8)
 def pack(documents, options):
     """Tokens and positions, each [steps, batch, length]. A row's end cuts its last document."""
     needed = options.steps * options.batch * options.length
-    shuffler, text, starts = random.Random(0), bytearray(), []
+    shuffler, text, starts = random.Random(options.seed), bytearray(), []
     while len(text) < needed:
         for document in shuffler.sample(documents, len(documents)):
             starts.append(len(text))
@@ -67,7 +67,7 @@ def make_model(attention, options):
         max_position_embeddings=options.length,
         use_cache=False,
     )
-    torch.manual_seed(0)
+    torch.manual_seed(options.seed)
     with torch.device(options.device):
         return AutoModelForCausalLM.from_config(
             config, attn_implementation=attention, dtype=torch.bfloat16
@@ -121,6 +121,7 @@ def main():
     parser.add_argument("--width", type=int, default=1024, help=f"a multiple of {HEAD_SIZE}")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--rate", type=float, default=3e-4)
+    parser.add_argument("--seed", type=int, default=0, help="of the weights and the batches")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--json", type=Path, help="also write the results, with every loss")
     options = parser.parse_args()
