@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -37,7 +38,7 @@ private:
   bool isDelayed(Value value) {
     return delayed.contains(value.getDefiningOp());
   }
-  void delayChannelRead(Value operand);
+  void delayOperand(OpOperand &operand);
   State emitStep(OpBuilder &b, Value step, State state, bool isFirst);
   void emitDelayed(OpBuilder &b, State &state);
   Values flatten(const State &state);
@@ -53,8 +54,8 @@ private:
 Rotation::Rotation(scf::ForOp loop, vector::ContractionOp last,
                    Operation *anchor)
     : loop(loop), anchor(anchor), delayed{last} {
-  delayChannelRead(last.getLhs());
-  delayChannelRead(last.getRhs());
+  delayOperand(last.getLhsMutable());
+  delayOperand(last.getRhsMutable());
   for (Operation &op : loop.getBody()->without_terminator()) {
     SetVector<Value> used(op.operand_begin(), op.operand_end());
     getUsedValuesDefinedAbove(op.getRegions(), used);
@@ -77,8 +78,11 @@ Rotation::Rotation(scf::ForOp loop, vector::ContractionOp last,
 
 /// A slot is received when the product needs it, not a step before. Its fetch
 /// moves too, so that fetches stay in the order of their use.
-void Rotation::delayChannelRead(Value operand) {
-  auto read = operand.getDefiningOp<ReadOp>();
+void Rotation::delayOperand(OpOperand &operand) {
+  // A widening is part of the product.
+  OpOperand &factor = getFactor(operand);
+  delayed.insert(factor.getOwner());
+  auto read = factor.get().getDefiningOp<ReadOp>();
   auto receive = read ? read.getSlot().getDefiningOp<ReceiveOp>() : nullptr;
   if (!receive || receive->getParentOp() != loop)
     return;
