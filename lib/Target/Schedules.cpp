@@ -202,7 +202,7 @@ static constexpr Row kModifiedRows[] = {
    "prefetched = 1, store_panels = 2, loader_registers = 40"},
 };
 
-/// On a GPU, FP8 has no rows but these. On Hopper, a product's fresh sums
+/// On a GPU, FP8 has no rows but these. On Hopper, the forward's fresh sums
 /// take the registers that rotation would need.
 static constexpr Row kFloat8Rows[] = {
   {"gfx9", "forward", 256,
@@ -215,15 +215,9 @@ static constexpr Row kFloat8Rows[] = {
    "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
    "groups = 4, in_registers = 2"},
 
-  {"sm_90a", "forward", 64,
-   "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 3, "
-   "prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 128,
-   "rows = 192, columns = 96, depth_multiple = 32, groups = 3, stages = 3, "
-   "prefetched = 1, store_panels = 1", /*onlyRagged=*/true},
-  {"sm_90a", "forward", 128,
-   "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 3, "
-   "prefetched = 1, store_panels = 1"},
+   "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 4, "
+   "turns = true, prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 128, depth_multiple = 32, groups = 2, "
    "prefetched = 1, store_panels = 2"},
@@ -233,11 +227,16 @@ static constexpr Row kFloat8Rows[] = {
    "reverse = true, prefetched = 3, store_panels = 1"},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, stages = 3, "
-   "reverse = true, prefetched = 1, store_panels = 1, loader_registers = 40"},
+   "reverse = true, rotate = 1, turns = true, prefetched = 1, "
+   "store_panels = 2, bulk_sums = true",
+   /*onlyRagged=*/false, /*onlyAccumulating=*/true},
+  {"sm_90a", "backward", 128,
+   "rows = 128, columns = 64, depth_multiple = 32, groups = 2, stages = 3, "
+   "reverse = true, turns = true, prefetched = 2, store_panels = 1"},
 
   {"sm_90a", "backward_q", 128,
-   "rows = 128, columns = 64, depth_multiple = 32, groups = 2, stages = 3, "
-   "store_panels = 2"},
+   "rows = 128, columns = 128, depth_multiple = 32, groups = 2, stages = 3, "
+   "turns = true, prefetched = 2, store_panels = 1"},
 };
 
 /// Hopper's asynchronous products cannot transpose f32, so all NVIDIA's GPUs

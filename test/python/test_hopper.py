@@ -1,10 +1,12 @@
 """Each default schedule of sm_90a, with several steps in an item and several items in a block."""
 
 import pytest
+import torch
 
 import custom_checking
 import forced_target
-from reference import BF16, F16, draw, ids_of
+import fp8_checking
+from reference import BF16, F16, F32, draw, ids_of
 
 DOCUMENTS = ids_of("cpu", [(0, 1), (1, 200), (-1, 9), (2, 40), (1, 50)])
 
@@ -38,6 +40,23 @@ def test_default_schedules(check, dim, dtype, packed, deterministic):
 def test_items_go_round_a_window(check, packed):
     operands = draw("cpu", 1, 300, heads=12, kv_heads=1, dim=128)
     check("sm_90a", operands, segment_ids=DOCUMENTS if packed else None, window=(70, 5))
+
+
+@pytest.mark.parametrize(
+    ("dim", "wanted", "deterministic"),
+    [(64, "qkv", False), (128, "qkv", False), (80, "qkv", True), (256, "", False)],
+)
+def test_fp8(check, dim, wanted, deterministic):
+    operands = draw("cpu", 1, 300, kv_heads=1, dim=dim, dtype=F32)
+    masks = {"segment_ids": DOCUMENTS, "causal": True}
+    check("sm_90a", operands, wanted, deterministic, using=fp8_checking.check, **masks)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint16, torch.int64], ids=str)
+def test_scattered_ids_of_any_width(check, dtype):
+    """The ids differ only in their top bits."""
+    ids = (DOCUMENTS.long() % 3 << torch.iinfo(dtype).bits - 3).to(dtype)
+    check("sm_90a", draw("cpu", 1, 300, heads=1, dim=64), "", segment_ids=ids)
 
 
 def test_functions(check):

@@ -345,7 +345,8 @@ void Backward::sweepKeys(ScheduleAttr schedule, Value keyGrad, Value valueGrad,
          Expr::index(b, schedule.getColumns()), Expr::index(b, qkDepth)},
         /*zeroed=*/true);
 
-  bool measures = quantization && (keyGrad || sums);
+  // A sweep of the queries has more time to spare for it.
+  bool measures = quantization && (sums || (keyGrad && !qGrad));
   sweep.launch("backward", [&](const Rows &keys) {
     readFactors(sweep);
     Operands resident{b.load(k, keys, qkDepth), b.load(v, keys, vDepth)};

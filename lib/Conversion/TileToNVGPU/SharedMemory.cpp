@@ -133,6 +133,23 @@ void tile::storeBlock(ThreadBuilder &b, Value pointer, ValueRange registers) {
                            getMatrixShape(b), NVVM::LdStMatrixEltType::B16);
 }
 
+void tile::storeAt(ThreadBuilder &b, Expr offset, Value value) {
+  LLVM::StoreOp::create(b, value,
+                        toPointer(b, SharedMemory::getAddress(b, offset)));
+}
+
+void tile::storeNarrowBlock(ThreadBuilder &b, Expr offset, int64_t column,
+                            ValueRange pairs) {
+  constexpr int64_t kRowBytes = kPanelRowBytes / 2;
+  Expr lane = b.getLane(), row = lane / 4;
+  Expr first = SharedMemory::getAddress(b, offset) +
+               (row * kRowBytes + row / 2 * 16 + lane % 4 * 2);
+  for (int64_t i = 0; i < std::ssize(pairs); ++i)
+    LLVM::StoreOp::create(
+        b, pairs[i],
+        toPointer(b, (first ^ column) + (i % 2 * 8 * kRowBytes + i / 2 * 8)));
+}
+
 void tile::storeTransposed(ThreadBuilder &b, Value share, const Layout &layout,
                            VectorType tile, Expr offset) {
   int64_t rowBytes = getPanelRowBytes(tile);
@@ -153,9 +170,10 @@ void tile::storeTransposed(ThreadBuilder &b, Value share, const Layout &layout,
 }
 
 Values tile::packRegisters(ThreadBuilder &b, Value vector) {
-  int64_t elements = cast<VectorType>(vector.getType()).getNumElements();
+  auto type = cast<VectorType>(vector.getType());
+  Type pair = b.getIntegerType(2 * type.getElementTypeBitWidth());
   return b.toElements(b.createOrFold<vector::BitCastOp>(
-      VectorType::get(elements / 2, b.getI32Type()), vector));
+      VectorType::get(type.getNumElements() / 2, pair), vector));
 }
 
 void tile::synchronizeWarp(ThreadBuilder &b) {

@@ -66,11 +66,19 @@ Value getBlockPointer(ThreadBuilder &b, Expr offset, int64_t rows, Expr row,
 Values loadBlock(ThreadBuilder &b, Value pointer);
 void storeBlock(ThreadBuilder &b, Value pointer, ValueRange registers);
 
+/// Stores one thread's `value`, at an `offset` that is aligned to its size.
+void storeAt(ThreadBuilder &b, Expr offset, Value value);
+
+/// Stores the block from `column` of a warp's 16 narrow rows of FP8 at
+/// `offset`. A thread holds it as four `pairs`.
+void storeNarrowBlock(ThreadBuilder &b, Expr offset, int64_t column,
+                      ValueRange pairs);
+
 /// Stores a warp's share of a product's result, of FP8, as columns of `tile`.
 void storeTransposed(ThreadBuilder &b, Value share, const Layout &layout,
                      VectorType tile, Expr offset);
 
-/// The i32 registers that hold a vector of 16-bit elements.
+/// The integers that each hold two of a vector's elements.
 Values packRegisters(ThreadBuilder &b, Value vector);
 
 void synchronizeWarp(ThreadBuilder &b);

@@ -3,7 +3,9 @@
 #include "Stores.h"
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -15,7 +17,8 @@ void Stores::initialize(ThreadBuilder &b, LaunchOp launch,
                         SharedMemory &memory) {
   this->launch = launch;
   ScheduleAttr schedule = launch.getScheduleAttr();
-  if (!schedule || collectOps<StoreOp>(launch).empty())
+  addsSums = !collectOps<AccumulateOp>(launch).empty();
+  if (!schedule || (!addsSums && collectOps<StoreOp>(launch).empty()))
     return;
   panels = schedule.getStorePanels();
   int64_t warps = schedule.getGroups() * b.target.warpsPerGroup;
@@ -43,6 +46,7 @@ LogicalResult Stores::lower(ThreadBuilder &b, StoreOp op) {
 
   SmallVector<int64_t> box(type.getRank(), 1);
   box[box.size() - 2] = kBlockSize;
+  int64_t rowBytes = kPanelColumns * type.getElementTypeBitWidth() / 8;
   Values registers = packRegisters(b, op.getTile());
   ArrayRef<Value> blocks = registers;
   Expr warp = b.getWarp();
@@ -61,26 +65,98 @@ LogicalResult Stores::lower(ThreadBuilder &b, StoreOp op) {
       Expr panel =
           (warp * panels + stored.advance(b) % panels) * kWarpPanelBytes +
           offset;
-      waitForCopies(b, panels - 1);
+      // The copy before a store's first may be a sum's, from all the panels.
+      waitForCopies(b, addsSums && reg + first == 0 ? 0 : panels - 1);
       synchronizeWarp(b);
       for (int64_t column = 0;
            column < std::min(kPanelColumns, columns - first);
            column += kBlockSize) {
-        storeBlock(
-            b, getBlockPointer(b, panel, kBlockSize, b.i32(0), b.i32(column)),
-            blocks.take_front(4));
+        if (isFloat8(type))
+          storeNarrowBlock(b, panel, column, blocks.take_front(4));
+        else
+          storeBlock(
+              b, getBlockPointer(b, panel, kBlockSize, b.i32(0), b.i32(column)),
+              blocks.take_front(4));
         blocks = blocks.drop_front(4);
       }
       publishStores(b);
       buildWhen(b, b.getLane().eq(0), [&] {
-        auto [descriptor, source] = getCopyOperands(b, launch, op.getBuffer(),
-                                                    box, kPanelRowBytes, panel);
+        auto [descriptor, source] =
+            getCopyOperands(b, launch, op.getBuffer(), box, rowBytes, panel);
         nvgpu::TmaAsyncStoreOp::create(b, source, descriptor,
                                        getCopyCoordinates(b, indices, first),
                                        Value());
         NVVM::CpAsyncBulkCommitGroupOp::create(b);
       });
     }
+  }
+  return success();
+}
+
+/// Where this warp's share of the sum starts, as `tile.collect` expects it.
+static Expr getShareAddress(ThreadBuilder &b, AccumulateOp op) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, op.getSums());
+  int64_t share =
+      op.getTile().getType().getNumElements() * b.target.lanesPerWarp;
+  Expr element = (b.getWarp() * share).toIndex();
+  for (auto [index, stride] : llvm::zip(op.getIndices(), metadata.getStrides()))
+    element = element + b(index).toIndex() * stride;
+  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, op.getSums());
+  return (element * int64_t{sizeof(float)} + base).to(b.getI64Type());
+}
+
+/// A fence right after the stores would wait for them. But a send fences too,
+/// and at the await that follows it the warp has time to start a copy. Null if
+/// there is none before the panels are needed again.
+static Operation *findLaterStart(AccumulateOp op) {
+  bool isPublished = false;
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode()) {
+    if (isPublished && isa<AwaitOp>(next))
+      return next;
+    if (!collectOps<StoreOp>(next).empty() ||
+        !collectOps<AccumulateOp>(next).empty())
+      break;
+    isPublished |= isa<SendOp>(next);
+  }
+  return nullptr;
+}
+
+/// A thread's own atomics would hold up its barriers and shared loads, which
+/// queue behind them.
+LogicalResult Stores::lower(ThreadBuilder &b, AccumulateOp op) {
+  if (panels == 0)
+    return op.emitOpError("needs store panels");
+  constexpr int64_t kRun = 4, kRunBytes = kRun * sizeof(float);
+  int64_t ringBytes = panels * kWarpPanelBytes;
+  Expr ring = b.getWarp() * ringBytes + offset;
+  int64_t done = 0;
+  Values elements = b.toElements(op.getTile());
+  for (ArrayRef<Value> rest = elements; !rest.empty();) {
+    waitForCopies(b, 0);
+    synchronizeWarp(b);
+    int64_t bytes = 0;
+    for (; bytes < ringBytes && !rest.empty(); rest = rest.drop_front(kRun)) {
+      storeAt(b, ring + b.getLane() * kRunBytes + bytes,
+              b.fromElements(rest.take_front(kRun)));
+      bytes += b.target.lanesPerWarp * kRunBytes;
+    }
+    if (Operation *later = rest.empty() ? findLaterStart(op) : nullptr)
+      b.setInsertionPoint(later);
+    else
+      publishStores(b);
+    // NVVM has this copy only with a tensor map.
+    buildWhen(b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()), [&] {
+      NVVM::InlinePtxOp::create(
+          b, TypeRange(),
+          ValueRange{getShareAddress(b, op) + done,
+                     SharedMemory::getAddress(b, ring), b.i32(bytes)},
+          ValueRange(),
+          "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 "
+          "[{$r0}], [{$r1}], {$r2};",
+          Value());
+      NVVM::CpAsyncBulkCommitGroupOp::create(b);
+    });
+    done += bytes;
   }
   return success();
 }

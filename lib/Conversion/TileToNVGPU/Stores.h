@@ -7,14 +7,15 @@
 
 namespace mlir::attn::tile {
 
-/// Lowers the `tile.store`s of one launch. Each warp has a ring of panels for
-/// its own rows, so no warp waits for another.
+/// Lowers the `tile.store`s and `tile.accumulate`s of one launch. Each warp has
+/// a ring of panels for its own share, so no warp waits for another.
 class Stores {
 public:
   /// Allocates the rings, if the launch has stores.
   void initialize(ThreadBuilder &b, LaunchOp launch, SharedMemory &memory);
 
   LogicalResult lower(ThreadBuilder &b, StoreOp op);
+  LogicalResult lower(ThreadBuilder &b, AccumulateOp op);
 
   /// Waits until the copies have left shared memory, which the block must
   /// outlive.
@@ -23,6 +24,7 @@ public:
 private:
   LaunchOp launch;
   int64_t offset = 0, panels = 0;
+  bool addsSums = false;
   Counter stored;
 };
 

@@ -9,6 +9,7 @@
 #include "Wgmma.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -80,9 +81,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   });
 
   ThreadBuilder b(launch, target);
-  if (llvm::any_of(collectOps<ProductOp>(launch), [](ProductOp op) {
-        return isFloat8(op.getRhs().getType().getTile());
-      }))
+  if (hasFloat8Products(launch))
     pinCarriedSums(b, launch);
   b.setInsertionPointToStart(launch.getBody());
   SharedMemory memory;
@@ -102,7 +101,8 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   launch.setSharedBytes(memory.size());
 
   for (Operation *op : ops) {
-    if (isa<SendOp, ReadOp, ProductOp, StoreOp>(op) && !op->hasAttr("layout"))
+    if (isa<SendOp, ReadOp, ProductOp, StoreOp, AccumulateOp>(op) &&
+        !op->hasAttr("layout"))
       return op->emitOpError("must be distributed first");
     ThreadBuilder at(op, target);
     LogicalResult lowered =
@@ -111,7 +111,8 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
                   TakeOp>([&](auto op) { return channels.lower(at, op); })
             .Case<ProductOp, AwaitOp>(
                 [&](auto op) { return products.lower(at, op); })
-            .Case([&](StoreOp op) { return stores.lower(at, op); })
+            .Case<StoreOp, AccumulateOp>(
+                [&](auto op) { return stores.lower(at, op); })
             .Case<TakeTurnOp, PassTurnOp>([&](auto op) {
               lower(at, op);
               return success();

@@ -81,6 +81,39 @@ tile.program @store(%c: !buffer) attributes {target = "sm_90a"} {
   }
 }
 
+// No instruction stores a matrix of FP8, so each thread stores its pairs.
+
+// CHECK-LABEL: tile.program @store_float8
+// CHECK:       tile.tensor_map %arg0 box [16, 64] swizzle 64
+// CHECK-COUNT-4: llvm.store {{.*}} : i16, !llvm.ptr<3>
+// CHECK:         nvgpu.tma.async.store
+tile.program @store_float8(%c: memref<?x16xf8E4M3FN>) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 16, store_panels = 1> threads 128 {
+  ^bb0(%i: i32):
+    %x = arith.constant dense<1.0> : vector<8xf8E4M3FN>
+    tile.store %x, %c[%i, %i] box [64, 16] {layout = #sums} : vector<8xf8E4M3FN>, memref<?x16xf8E4M3FN>
+  }
+}
+
+// A warp's share of a sum goes through its panels too, in one piece.
+
+// CHECK-LABEL: tile.program @bulk_sum
+// CHECK:       tile.launch {{.*}} shared 8192
+// CHECK:         nvvm.cp.async.bulk.wait_group 0 {read}
+// CHECK-COUNT-2: llvm.store {{.*}} : vector<4xf32>, !llvm.ptr<3>
+// CHECK:         nvvm.fence.proxy
+// CHECK:         nvvm.inline_ptx "cp.reduce.async.bulk{{.*}}, %c1024_i32
+// CHECK-NEXT:    nvvm.cp.async.bulk.commit.group
+tile.program @bulk_sum(%sums: memref<?x64x16xf32>) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 16, store_panels = 1> threads 128 {
+  ^bb0(%i: i32):
+    %x = arith.constant dense<1.0> : vector<8xf32>
+    tile.accumulate %x, %sums[%i] {layout = #sums} : vector<8xf32>, memref<?x64x16xf32>
+  }
+}
+
 // The loader's group gives its registers to the others, which take turns on
 // named barriers.
 

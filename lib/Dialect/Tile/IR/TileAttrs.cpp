@@ -26,7 +26,7 @@ LogicalResult ScheduleAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, int64_t rows, int64_t columns,
     int64_t depthMultiple, bool, int64_t setKib, bool synchronous,
     int64_t groups, int64_t stages, int64_t exchangeStages, int64_t prefetched,
-    int64_t inRegisters, int64_t rotate, bool, int64_t storePanels, bool,
+    int64_t inRegisters, int64_t rotate, bool, int64_t storePanels, bool, bool,
     int64_t lead, int64_t loaderRegisters) {
   struct Field {
     StringRef name;

@@ -69,8 +69,11 @@ static LogicalResult verifySum(Operation *op, MemRefType sums,
 }
 
 LogicalResult AccumulateOp::verify() {
-  return verifySum(*this, getSums().getType(), getIndices(),
-                   getTile().getType());
+  FailureOr<VectorType> tile =
+      getWholeTile(*this, getTile().getType(), getLayoutAttr());
+  if (failed(tile))
+    return failure();
+  return verifySum(*this, getSums().getType(), getIndices(), *tile);
 }
 
 LogicalResult CollectOp::verify() {

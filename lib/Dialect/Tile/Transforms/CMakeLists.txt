@@ -4,6 +4,7 @@ attn_compiler_sources(
   Dataflow.cpp
   Distribute.cpp
   DistributeMemory.cpp
+  DistributeReductions.cpp
   DistributeVectors.cpp
   Elements.cpp
   ExpandChannels.cpp

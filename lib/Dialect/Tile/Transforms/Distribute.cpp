@@ -93,7 +93,7 @@ bool TileDistribution::usesCopyEngine(StoreOp store,
                                       const Layout &layout) const {
   return target.isAsynchronous && schedule.getStorePanels() > 0 &&
          layout.getRank() == 2 &&
-         store.getBuffer().getType().getElementTypeBitWidth() == 16 &&
+         store.getBuffer().getType().getElementTypeBitWidth() <= 16 &&
          store.getBox().drop_back().back() % 16 == 0 &&
          layout ==
              getProductLayout(target, schedule.getGroups(), layout.getShape());
@@ -140,8 +140,12 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
             return replace(distribute(b, maker, layouts.lookup(maker)));
           })
       .Case([&](vector::MultiDimReductionOp reduction) {
-        return replace(
-            distribute(b, reduction, layouts.lookup(reduction.getSource())));
+        Layout layout = layouts.lookup(reduction.getSource());
+        OpResult total = findRunningTotal(reduction);
+        if (total)
+          layouts.insert({completeTotal(b, reduction, layout, total),
+                          layouts.lookup(total)});
+        return replace(distribute(b, reduction, layout, total != nullptr));
       })
       .Case([&](arith::ConstantOp constant) -> LogicalResult {
         Layout layout = layouts.lookup(constant);
@@ -153,7 +157,11 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
         auto type = cast<ShapedType>(getShareType(splat.getType(), layout));
         return replace(arith::ConstantOp::create(b, splat.resizeSplat(type)));
       })
-      .Case([&](AccumulateOp accumulate) { return expand(accumulate); })
+      .Case([&](AccumulateOp accumulate) {
+        return addsInBulk(launch, target)
+                   ? annotate(accumulate, accumulate.getTile())
+                   : expand(accumulate);
+      })
       .Case([&](GatherOp gather) {
         return replace(distribute(b, gather, layouts.lookup(gather), scalars));
       })

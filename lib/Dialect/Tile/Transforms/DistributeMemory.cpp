@@ -21,6 +21,17 @@ int64_t tile::getRowAlignment(Value buffer, const Target &target) {
              : 1;
 }
 
+static Expr isInside(ThreadBuilder &b, Value buffer, ArrayRef<Expr> place) {
+  Expr inside(b, b.getI1Type(), 1);
+  for (auto [dim, i] : llvm::enumerate(place)) {
+    // As an unsigned number, a negative index is out of bounds too.
+    Value size = b(b.createOrFold<memref::DimOp>(buffer, dim)).toI32();
+    inside = inside &
+             b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, i, size);
+  }
+  return inside;
+}
+
 namespace {
 /// A thread's accesses to a box. Each covers a run of registers that is aligned
 /// in memory, and wholly inside the buffer or wholly outside.
@@ -53,16 +64,8 @@ public:
       batches[{layout.getOffset(0, Unit::Register, reg),
                hasColumnInside(reg) ? -1 : reg}]
           .push_back(reg);
-    for (const auto &[key, registers] : batches) {
-      Expr inside(b, b.getI1Type(), 1);
-      for (auto [dim, i] : llvm::enumerate(locate(registers.front()))) {
-        // As an unsigned number, a negative index is out of bounds too.
-        Value size = b(b.createOrFold<memref::DimOp>(buffer, dim)).toI32();
-        inside = inside & b.createOrFold<arith::CmpIOp>(
-                              arith::CmpIPredicate::ult, i, size);
-      }
-      visit(registers, inside);
-    }
+    for (const auto &[key, registers] : batches)
+      visit(registers, isInside(b, buffer, locate(registers.front())));
   }
 
   Values getIndices(int64_t reg) {
@@ -124,10 +127,68 @@ private:
 };
 } // namespace
 
+/// What lane `source` has for `own`, a number of any width.
+static Value readLane(ThreadBuilder &b, Value own, Expr source) {
+  unsigned bits = own.getType().getIntOrFloatBitWidth();
+  Expr number =
+      b(b.createOrFold<arith::BitcastOp>(b.getIntegerType(bits), own));
+  Expr whole = number.like(0);
+  for (unsigned shift = 0; shift < bits; shift += 32) {
+    Value word = gpu::ShuffleOp::create(b, (number >> shift).toI32(), source,
+                                        b.i32(b.target.lanesPerWarp),
+                                        gpu::ShuffleMode::IDX)
+                     .getShuffleResult();
+    Expr wide =
+        b(bits > 32 ? arith::ExtUIOp::create(b, whole.getType(), word) : word);
+    whole = whole | wide.to(whole.getType()) << shift;
+  }
+  return b.createOrFold<arith::BitcastOp>(own.getType(), whole);
+}
+
+/// Where several lanes hold the same part of a long 1-D tile, they divide its
+/// loads and pass the elements round. That takes far fewer addresses, and so
+/// spares registers. Null if the tile is not of that kind.
+static Value loadTogether(ThreadBuilder &b, LoadOp op, const Layout &layout) {
+  int64_t distinct = layout.count(Unit::Lane);
+  int64_t copies = b.target.lanesPerWarp / distinct;
+  int64_t registers = layout.count(Unit::Register);
+  if (layout.getRank() != 1 || copies == 1 || registers < copies ||
+      llvm::any_of(
+          layout.getDigits(0),
+          [&](const Digit &digit) {
+            return digit.unit == Unit::Lane && digit.stride >= distinct;
+          }))
+    return {};
+
+  Expr lane = b.getLane(), own;
+  Values elements;
+  for (int64_t reg = 0; reg < registers; ++reg) {
+    if (reg % copies == 0) {
+      Expr position =
+          b.getOrigin(layout, 0) +
+          b.getOffset(layout, 0, Unit::Register, lane / distinct + reg);
+      SmallVector<Expr> place =
+          b.locate(position, op.getBox(), op.getIndices());
+      auto load = [&]() -> Values {
+        Values indices = llvm::map_to_vector<6>(
+            place, [](Expr i) -> Value { return i.toIndex(); });
+        return {memref::LoadOp::create(b, op.getBuffer(), indices)};
+      };
+      own = b(buildIf(b, isInside(b, op.getBuffer(), place), load,
+                      Expr(b, op.getType().getElementType(), 0))[0]);
+    }
+    elements.push_back(
+        readLane(b, own, lane % distinct + reg % copies * distinct));
+  }
+  return b.fromElements(elements);
+}
+
 Value tile::distribute(ThreadBuilder &b, LoadOp op, const Layout &layout) {
   // Where the hardware checks the bounds of a box, a load needs no branch.
   if (b.target.boxBytes)
     return loadShare(b, op, layout);
+  if (Value share = loadTogether(b, op, layout))
+    return share;
   Accesses accesses(b, op, layout);
   auto type =
       VectorType::get(accesses.getWidth(), op.getType().getElementType());
@@ -170,13 +231,19 @@ void tile::distribute(ThreadBuilder &b, StoreOp op, const Layout &layout) {
   });
 }
 
+bool tile::addsInBulk(LaunchOp launch, const Target &target) {
+  return target.isAsynchronous && launch.getScheduleAttr().getBulkSums();
+}
+
 /// Calls `visit` with the first register and the indices of each of a thread's
-/// runs in a shared sum. Sums are kept in thread order, so that a warp's access
-/// is one stretch of memory.
+/// runs in a shared sum. The threads' runs lie side by side, so that a warp's
+/// access is one stretch of memory. For a copy engine, so is its whole share.
+template <typename Op>
 static void
-forEachSumRun(ThreadBuilder &b, Value sums, ValueRange which,
-              const Layout &layout,
+forEachSumRun(ThreadBuilder &b, Op op, const Layout &layout,
               function_ref<void(int64_t, Value, ValueRange)> visit) {
+  Value sums = op.getSums();
+  ValueRange which = op.getIndices();
   int64_t width = b.target.atomicWidth;
   auto rank = static_cast<int64_t>(which.size());
   SmallVector<ReassociationIndices> groups;
@@ -187,11 +254,16 @@ forEachSumRun(ThreadBuilder &b, Value sums, ValueRange which,
   }
   groups.push_back({rank, rank + 1});
   Value flat = memref::CollapseShapeOp::create(b, sums, groups);
-  Expr first = (b.getThread() * width).toIndex();
+  int64_t registers = layout.count(Unit::Register);
   int64_t threads = layout.count(Unit::Lane) * layout.count(Unit::Warp);
+  Expr first = b.getThread() * width;
+  if (addsInBulk(op->template getParentOfType<LaunchOp>(), b.target)) {
+    threads = b.target.lanesPerWarp;
+    first = b.getWarp() * (registers * threads) + b.getLane() * width;
+  }
   indices.emplace_back();
-  for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += width) {
-    indices.back() = first + reg * threads;
+  for (int64_t reg = 0; reg < registers; reg += width) {
+    indices.back() = first.toIndex() + reg * threads;
     visit(reg, flat, indices);
   }
 }
@@ -200,19 +272,18 @@ Value tile::distribute(ThreadBuilder &b, CollectOp op, const Layout &layout) {
   int64_t width = b.target.atomicWidth;
   auto type = VectorType::get(width, b.getF32Type());
   Values elements;
-  forEachSumRun(b, op.getSums(), op.getIndices(), layout,
-                [&](int64_t, Value sums, ValueRange indices) {
-                  elements.append(b.toElements(vector::LoadOp::create(
-                      b, type, sums, indices, /*nontemporal=*/false,
-                      llvm::Align(width * sizeof(float)))));
-                });
+  forEachSumRun(b, op, layout, [&](int64_t, Value sums, ValueRange indices) {
+    elements.append(b.toElements(
+        vector::LoadOp::create(b, type, sums, indices, /*nontemporal=*/false,
+                               llvm::Align(width * sizeof(float)))));
+  });
   return b.fromElements(elements);
 }
 
 void tile::distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout) {
   int64_t width = b.target.atomicWidth;
   Values elements = b.toElements(op->getOperand(0));
-  forEachSumRun(b, op.getSums(), op.getIndices(), layout,
+  forEachSumRun(b, op, layout,
                 [&](int64_t reg, Value sums, ValueRange indices) {
                   AtomicAddOp::create(
                       b, b.fromElements(ArrayRef(elements).slice(reg, width)),

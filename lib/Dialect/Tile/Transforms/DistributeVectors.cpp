@@ -1,9 +1,6 @@
 //===- DistributeVectors.cpp - Ops that mix a tile's elements -------------===//
 
 #include "Distribution.h"
-#include "attn/Target/Instructions.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -26,102 +23,6 @@ Value tile::distribute(ThreadBuilder &b, BroadcastOp op, const Layout &layout) {
     return layout.getDroppedRegister(static_cast<int64_t>(op.getAlong()), reg);
   });
   return vector::ShuffleOp::create(b, op.getSource(), op.getSource(), picks);
-}
-
-//===----------------------------------------------------------------------===//
-// Reductions
-//===----------------------------------------------------------------------===//
-
-/// Gives the same lane's `own` in each other warp that `digits` tell apart.
-static Values exchange(ThreadBuilder &b, LaunchOp launch, Value own,
-                       ArrayRef<Digit> digits) {
-  int64_t lanes = b.target.lanesPerWarp;
-  int64_t threads =
-      launch.getScheduleAttr().getGroups() * b.target.getThreadsPerGroup();
-  auto offset = static_cast<int64_t>(launch.getSharedBytes().value_or(0));
-  launch.setSharedBytes(offset +
-                        threads * own.getType().getIntOrFloatBitWidth() / 8);
-  auto getType = [&](int64_t size, Type element) {
-    return MemRefType::get(
-        size, element, AffineMap(),
-        b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
-  };
-  Value memory = SharedMemoryOp::create(b, getType(0, b.getI8Type()));
-  Value cells = memref::ViewOp::create(b, getType(threads, own.getType()),
-                                       memory, Expr::index(b, offset), {});
-  memref::StoreOp::create(b, own, cells, b.getThread().toIndex());
-  gpu::BarrierOp::create(b);
-
-  SmallVector<Expr> holders = {b.getThread()};
-  for (const Digit &digit : digits) {
-    int64_t stride = digit.stride * lanes;
-    for (Expr thread : llvm::to_vector(holders))
-      for (int64_t i = 1; digit.unit == Unit::Warp && i < digit.size; ++i) {
-        Expr place = thread / stride % digit.size;
-        holders.push_back(thread + ((place + i) % digit.size - place) * stride);
-      }
-  }
-  Values others;
-  for (Expr thread : llvm::drop_begin(holders))
-    others.push_back(memref::LoadOp::create(b, cells, thread.toIndex()));
-  return others;
-}
-
-/// The sums of the even and of the odd terms.
-static Values addInPairs(ThreadBuilder &b, ArrayRef<Value> terms) {
-  Expr sums = b(b.fromElements(terms.take_front(2)));
-  for (size_t i = 2; i < terms.size(); i += 2)
-    sums = sums + b.fromElements(terms.slice(i, 2));
-  return b.toElements(sums);
-}
-
-Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
-                       const Layout &layout) {
-  int64_t dim = op.getReductionDims().front();
-  auto launch = op->getParentOfType<LaunchOp>();
-  bool crossesWarps = layout.count(Unit::Warp, dim) != 1;
-  // That takes a barrier for the whole block, and on-chip memory of its own.
-  if (crossesWarps && (op->getParentOp() != launch ||
-                       !launch.getBody()->getOps<ChannelOp>().empty())) {
-    op.emitOpError(
-        "reduces across warps, which needs more rows or fewer groups");
-    return {};
-  }
-  Values results = b.toElements(op.getAcc());
-  SmallVector<Values> rows(results.size());
-  for (auto [reg, element] : llvm::enumerate(b.toElements(op.getSource())))
-    rows[layout.getDroppedRegister(dim, static_cast<int64_t>(reg))].push_back(
-        element);
-
-  bool addsPairs = op.getKind() == vector::CombiningKind::ADD &&
-                   b.target.getWarpInstructions().addsPairs;
-  auto apply = [&](Value first, Value second) {
-    return vector::makeArithReduction(b, b.getLoc(), op.getKind(), first,
-                                      second);
-  };
-  for (auto [result, row] : llvm::zip_equal(results, rows)) {
-    if (addsPairs && row.size() % 2 == 0)
-      row = addInPairs(b, row);
-    // Two chains in register order. A tree would pair distant registers, and
-    // keep more of them alive.
-    for (size_t i = 2; i < row.size(); ++i)
-      row[i % 2] = apply(row[i % 2], row[i]);
-    Value part = row.size() > 1 ? apply(row[0], row[1]) : row[0];
-    auto combine = [&](Value other) { part = apply(part, other); };
-    for (const Digit &digit : layout.getDigits(dim))
-      for (int64_t bit = 1; digit.unit == Unit::Lane && bit < digit.size;
-           bit *= 2)
-        combine(gpu::ShuffleOp::create(
-                    b, part, static_cast<int32_t>(bit * digit.stride),
-                    static_cast<int32_t>(b.target.lanesPerWarp),
-                    gpu::ShuffleMode::XOR)
-                    .getShuffleResult());
-    if (crossesWarps)
-      llvm::for_each(exchange(b, launch, part, layout.getDigits(dim)), combine);
-    combine(result);
-    result = part;
-  }
-  return b.fromElements(results);
 }
 
 //===----------------------------------------------------------------------===//

@@ -30,6 +30,9 @@ Layout getCoalescedLayout(const Target &target, int64_t groups,
 /// Bytes to which the start of each of a buffer's rows is known to be aligned.
 int64_t getRowAlignment(Value buffer, const Target &target);
 
+/// Whether the copy engine adds to the launch's shared sums.
+bool addsInBulk(LaunchOp launch, const Target &target);
+
 Value distribute(ThreadBuilder &b, LoadOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, StoreOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, CollectOp op, const Layout &layout);
@@ -46,8 +49,18 @@ Value distribute(ThreadBuilder &b, BroadcastOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, arith::SelectOp op, const Layout &layout,
                  Elements &scalars);
 Value distribute(ThreadBuilder &b, InRangeOp op, const Layout &layout);
+
+// DistributeReductions.cpp
+
+/// The result of the loop around `op`, if each step only adds to it. The lanes
+/// of a row can then keep their own parts until the loop ends.
+OpResult findRunningTotal(vector::MultiDimReductionOp op);
+/// Combines those parts after the loop, for all users of `total`.
+Value completeTotal(ThreadBuilder b, vector::MultiDimReductionOp op,
+                    const Layout &layout, OpResult total);
+/// Null is a failure that has been reported.
 Value distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
-                 const Layout &layout);
+                 const Layout &layout, bool staysInParts);
 
 } // namespace mlir::attn::tile
 

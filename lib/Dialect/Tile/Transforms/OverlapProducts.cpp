@@ -128,7 +128,9 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
   }
   for (AccumulateOp accumulate : collectOps<AccumulateOp>(launch)) {
     advanceProduct(accumulate, launch.getScheduleAttr().getLead());
-    sinkAccumulate(accumulate);
+    // Handing a tile to the copy engine is brief, and frees its registers.
+    if (!launch.getScheduleAttr().getBulkSums())
+      sinkAccumulate(accumulate);
   }
   launch->walk([](Block *block) { sinkAwaits(*block); });
   return success();

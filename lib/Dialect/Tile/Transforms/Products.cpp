@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Tile/Transforms/Products.h"
 
+#include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Support/Float8.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -32,6 +33,12 @@ OpOperand &tile::getFactor(OpOperand &operand) {
   return widening && isFloat8(widening.getIn().getType())
              ? widening.getInMutable()
              : operand;
+}
+
+bool tile::hasFloat8Products(LaunchOp launch) {
+  return llvm::any_of(collectOps<ProductOp>(launch), [](ProductOp op) {
+    return isFloat8(op.getRhs().getType().getTile());
+  });
 }
 
 bool tile::splitsByRows(const Target &target, int64_t groups, int64_t rows) {

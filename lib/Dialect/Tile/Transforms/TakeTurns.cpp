@@ -1,8 +1,9 @@
-//===- TakeTurns.cpp - Groups issue products in turn ----------------------===//
+//===- TakeTurns.cpp - Groups use a unit in turn --------------------------===//
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
-#include "attn/Support/Float8.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::attn::tile {
@@ -34,18 +35,35 @@ static void markRuns(scf::ForOp loop) {
     } else if (last && !continuesRun(op)) {
       b.setInsertionPointAfter(last);
       PassTurnOp::create(b);
-      // Later runs of FP8 are too short to be worth the wait for a turn.
-      if (isFloat8(cast<ProductOp>(last).getRhs().getType().getTile()))
-        return;
       last = nullptr;
     }
   }
 }
 
+/// The turn lasts from a matrix's exponentials to the next product. Groups that
+/// shared their unit would all be done late, and stay in step.
+static void markExponentials(scf::ForOp loop) {
+  for (auto op : loop.getOps<math::Exp2Op>()) {
+    auto type = dyn_cast<VectorType>(op.getType());
+    if (!type || type.getRank() != 2)
+      continue;
+    ImplicitLocOpBuilder b(loop.getLoc(), op);
+    TakeTurnOp::create(b);
+    b.setInsertionPoint(&*std::find_if(op->getIterator(), loop.getBody()->end(),
+                                       llvm::IsaPred<ProductOp, scf::YieldOp>));
+    PassTurnOp::create(b);
+    return;
+  }
+}
+
 static LogicalResult takeTurns(LaunchOp launch, const Target &target) {
   ScheduleAttr schedule = launch.getScheduleAttr();
-  if (target.isAsynchronous && schedule.getTurns() && schedule.getGroups() > 1)
-    llvm::for_each(collectOps<scf::ForOp>(launch), markRuns);
+  if (!target.isAsynchronous || !schedule.getTurns() ||
+      schedule.getGroups() == 1)
+    return success();
+  // FP8 products are too short to be what the groups contend for.
+  llvm::for_each(collectOps<scf::ForOp>(launch),
+                 hasFloat8Products(launch) ? markExponentials : markRuns);
   return success();
 }
 

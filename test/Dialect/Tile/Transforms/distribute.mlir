@@ -56,6 +56,51 @@ tile.program @rows(%sums: memref<64x16xf32>) attributes {target = "sm_90a"} {
   }
 }
 
+// Lanes keep their parts of a running total until its loop ends. Only one lane
+// of each row starts from the first value.
+
+// CHECK-LABEL: tile.program @total
+// CHECK:         %[[START:.*]] = arith.select
+// CHECK:         scf.for {{.*}} = %[[START]])
+// CHECK-NOT:       gpu.shuffle
+// CHECK:           scf.yield
+// CHECK-COUNT-4: gpu.shuffle xor
+tile.program @total(%sums: memref<64x16xf32>) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 16> {
+  ^bb0(%i: i32):
+    %one = arith.constant {tile.layouts = [#rows]} dense<1.0> : vector<64xf32>
+    %total = scf.for %j = %i to %n step %n iter_args(%old = %one) -> vector<64xf32> : i32 {
+      %x = tile.collect %sums[] {tile.layouts = [#sums]} : memref<64x16xf32> -> !sums
+      %next = vector.multi_reduction <add>, %x, %old {tile.layouts = [#rows]} [1] : !sums to vector<64xf32>
+      scf.yield %next : vector<64xf32>
+    } {tile.layouts = [#rows]}
+    %wide = tile.broadcast %total along 1 {tile.layouts = [#sums]} : vector<64xf32> -> !sums
+    tile.accumulate %wide, %sums[] : !sums, memref<64x16xf32>
+  }
+}
+
+// Eight lanes hold the same 16 elements of a row, and load two each.
+
+// CHECK-LABEL: tile.program @together
+// CHECK:         memref.load
+// CHECK-COUNT-8: gpu.shuffle idx
+// CHECK:         memref.load
+// CHECK-COUNT-8: gpu.shuffle idx
+// CHECK-NOT:     memref.load
+// CHECK:         tile.atomic_add
+#columns = #tile.layout<[8 reg 2, 4 lane 1, 2 reg 1]>
+#square = #tile.layout<[4 warp 1, 2 reg 2, 8 lane 4], [8 reg 4, 4 lane 1, 2 reg 1]>
+tile.program @together(%row: memref<?xf32>, %sums: memref<64x64xf32>) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64> {
+  ^bb0(%i: i32):
+    %x = tile.load %row[%i] box [64] {tile.layouts = [#columns]} : memref<?xf32> -> vector<64xf32>
+    %wide = tile.broadcast %x along 0 {tile.layouts = [#square]} : vector<64xf32> -> vector<64x64xf32>
+    tile.accumulate %wide, %sums[] : vector<64x64xf32>, memref<64x64xf32>
+  }
+}
+
 // Ops that a back end maps to instructions stay, on shares. A role of one
 // thread takes a group of its own.
 

@@ -39,3 +39,31 @@ tile.program @runs() attributes {target = "sm_90a"} {
     }
   }
 }
+
+// With FP8 products, the turn is for the exponentials instead.
+
+// CHECK-LABEL: tile.program @float8
+// CHECK-NOT:   _turn
+// CHECK:         tile.await
+// CHECK-NEXT:    tile.take_turn
+// CHECK-NEXT:    math.exp2
+// CHECK-NEXT:    arith.truncf
+// CHECK-NEXT:    tile.pass_turn
+// CHECK-NEXT:    tile.product
+// CHECK-NEXT:  }
+!narrow = vector<64x64xf8E4M3FN>
+tile.program @float8() attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64, groups = 2, turns = true> {
+  ^bb0(%i: i32):
+    %tiles = tile.channel : !tile.channel<2, !narrow>
+    %x = tile.receive %tiles : !tile.channel<2, !narrow>
+    scf.for %j = %i to %n step %n : i32 {
+      %0 = tile.product %x, %x from !tile.slot<!narrow>, !tile.slot<!narrow> -> <!sums>
+      %s = tile.await %0 pending 0 : <!sums>
+      %e = math.exp2 %s : !sums
+      %p = arith.truncf %e : !sums to !narrow
+      %1 = tile.product %p, %x from !narrow, !tile.slot<!narrow> -> <!sums>
+    }
+  }
+}

@@ -34,6 +34,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     | `rotate` | If not 0, a step's last product follows so many of the next step's |
     | `turns` | The groups issue their products in turn |
     | `store_panels` | On-chip panels through which each warp stores a tile |
+    | `bulk_sums` | The copy engine adds to shared sums too, through those panels |
     | `guess` | A step first tries the scale of the steps before it, and is redone if that fails |
     | `lead` | An accumulated product starts ahead of so many of those before it |
     | `loader_registers` | What each thread of the loading role keeps |
@@ -53,6 +54,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"0">:$rotate,
     Tile_Switch:$turns,
     Tile_Count<"0">:$store_panels,
+    Tile_Switch:$bulk_sums,
     Tile_Switch:$guess,
     Tile_Count<"0">:$lead,
     Tile_Count<"24">:$loader_registers

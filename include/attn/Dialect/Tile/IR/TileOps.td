@@ -58,10 +58,16 @@ def Tile_AccumulateOp : Tile_Op<"accumulate"> {
     which must be in bounds, choose among the others. Additions are atomic and
     unordered. The target orders the elements within each sum as it likes, so
     only `tile.collect`, under a schedule with as many groups, can read one.
+    With a `layout`, the operand is one thread's share of the tile.
   }];
-  let arguments = (ins FixedVectorOfRankAndType<[2], [F32]>:$tile,
+  let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32]>:$tile,
                        Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$sums,
-                       Variadic<I32>:$indices);
+                       Variadic<I32>:$indices,
+                       OptionalAttr<Tile_LayoutAttr>:$layout);
+  let builders = [OpBuilder<(ins "Value":$tile, "Value":$sums,
+                                 "ValueRange":$indices), [{
+    build($_builder, $_state, tile, sums, indices, LayoutAttr());
+  }]>];
   let assemblyFormat = [{
     $tile `,` $sums `[` $indices `]` attr-dict `:` type($tile) `,` type($sums)
   }];

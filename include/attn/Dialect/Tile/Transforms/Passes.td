@@ -54,10 +54,11 @@ def ReleaseSlotsPass : Tile_Pass<"tile-release-slots"> {
 }
 
 def TakeTurnsPass : Tile_Pass<"tile-take-turns"> {
-  let summary = "Make the groups issue each run of products in turn";
+  let summary = "Make the groups use the busiest unit in turn";
   let description = [{
     This keeps the groups out of phase, so that one does vector work while the
-    matrix unit serves another.
+    matrix unit serves another. A turn is a run of products, or with FP8 a
+    step's exponentials.
   }];
 }
 

@@ -3,6 +3,7 @@
 #ifndef ATTN_DIALECT_TILE_TRANSFORMS_PRODUCTS_H
 #define ATTN_DIALECT_TILE_TRANSFORMS_PRODUCTS_H
 
+#include "attn/Dialect/Tile/IR/TileDialect.h"
 #include "attn/Target/Instructions.h"
 #include "attn/Target/Target.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -19,6 +20,9 @@ FailureOr<Transposition> matchProduct(vector::ContractionOp op);
 /// `operand`, or what it is widened from if that is FP8. A contraction has no
 /// other way to take two formats, but a matrix instruction has.
 OpOperand &getFactor(OpOperand &operand);
+
+/// Whether any `tile.product` of the launch takes FP8.
+bool hasFloat8Products(LaunchOp launch);
 
 /// Whether the groups divide a result of so many rows by rows. If not, they
 /// divide its columns too, and several need the same rows of the left operand.
