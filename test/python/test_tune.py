@@ -33,8 +33,10 @@ def test_the_winner_is_saved_and_used(sources, monkeypatch, capsys):
     """Real races, but the clock is made to favour 32 rows."""
     race = tuner._Search._race
 
-    def favour_32_rows(search, candidates):
-        return {name: 0.5 if "rows = 32" in name else 1 for name in race(search, candidates)}
+    def favour_32_rows(search, candidates, **options):
+        return {
+            name: 0.5 if "rows = 32" in name else 1 for name in race(search, candidates, **options)
+        }
 
     monkeypatch.setattr(tuner._Search, "_race", favour_32_rows)
     monkeypatch.setattr(_space, "_TILE_STEPS", {("rows",): [(17,), (32,)]})
@@ -45,6 +47,16 @@ def test_the_winner_is_saved_and_used(sources, monkeypatch, capsys):
     sources.clear()
     check(draw("cpu", 3, 90, dim=16, dtype=F32), wanted="", causal=True, scale=0.5)
     assert "rows = 32" in sources[0]
+
+
+def test_a_lucky_time_is_no_win(monkeypatch, capsys):
+    def favour_once(search, candidates, repeats=1):
+        return {name: 0.5 if repeats == 1 and name != "current" else 1 for name in candidates}
+
+    monkeypatch.setattr(tuner._space, "_TILE_STEPS", {("rows",): [(32,)]})
+    monkeypatch.setattr(tuner._Search, "_race", favour_once)
+    assert tuner.main(["--device", "cpu", "--shape", "1,64,1,1,16", "--direction", "forward"]) == 0
+    assert "best: the defaults" in capsys.readouterr().out
 
 
 def test_a_saved_schedule_that_no_longer_compiles_is_ignored(sources):

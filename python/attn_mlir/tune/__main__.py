@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -23,6 +23,7 @@ from attn_mlir.tune._space import Schedules
 
 # A smaller gain is too often noise.
 _WORTHWHILE = 0.99
+_FINALISTS = 4
 _CURRENT = "current"
 
 
@@ -53,8 +54,11 @@ class _Search:
         for _ in range(rounds):
             candidates = self._screen(best)
             ratios = self._race(candidates)
-            for name in sorted(ratios, key=ratios.__getitem__):
-                print(f"  {ratios[name]:6.3f}  {name}", flush=True)
+            if min(ratios.values()) <= _WORTHWHILE:
+                # The least of many noisy times is too low, so the leaders must win again.
+                leaders = [_CURRENT, *sorted(ratios, key=ratios.__getitem__)[:_FINALISTS]]
+                print("  again, for longer", flush=True)
+                ratios = self._race({name: candidates[name] for name in leaders}, repeats=3)
             winner = min(ratios, key=ratios.__getitem__)
             if ratios[winner] > _WORTHWHILE:
                 break
@@ -80,12 +84,13 @@ class _Search:
                 kept[name] = schedules
         return kept
 
-    def _race(self, candidates: dict[str, Schedules]) -> dict[str, float]:
+    def _race(self, candidates: dict[str, Schedules], repeats: int = 1) -> dict[str, float]:
         """The geometric mean of each correct candidate's time over the current one's."""
-        direction = self.method.directions[-1]
+        method = replace(self.method, runs=self.method.runs * repeats)
+        direction = method.directions[-1]
         times: dict[str, list[float]] = {name: [] for name in candidates}
         for w in self.workloads:
-            race, results = Race(w, self.machine, self.method), []
+            race, results = Race(w, self.machine, method), []
             for name in list(times):
                 scope = partial(_kernels.override_schedules, _space.spell(candidates[name]))
                 result = race.enter(Contender(name, _contenders.ours, scope))
@@ -99,10 +104,13 @@ class _Search:
             race.run()
             for result in results:
                 times[result.contender].append(result.timings[direction].median_ms)
-        return {
+        ratios = {
             name: (math.prod(own) / math.prod(times[_CURRENT])) ** (1 / len(own))
             for name, own in times.items()
         }
+        for name in sorted(ratios, key=ratios.__getitem__):
+            print(f"  {ratios[name]:6.3f}  {name}", flush=True)
+        return ratios
 
 
 def _tune(options: argparse.Namespace) -> None:
