@@ -155,11 +155,6 @@ static constexpr Row kRows[] = {
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
    "reverse = true, turns = true, lead = 1, exchange_stages = 1, "
    "store_panels = 1, loader_registers = 40",
-   /*onlyRagged=*/true, /*onlyAccumulating=*/true},
-  {"sm_90a", "backward", 128,
-   "rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
-   "reverse = true, turns = true, lead = 1, prefetched = 2, "
-   "exchange_stages = 1, store_panels = 1, loader_registers = 40",
    /*onlyRagged=*/false, /*onlyAccumulating=*/true},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, groups = 2, reverse = true, prefetched = 2, "
@@ -215,16 +210,21 @@ static constexpr Row kFloat8Rows[] = {
    "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "
    "groups = 4, in_registers = 2"},
 
+  {"sm_90a", "forward", 64,
+   "rows = 192, columns = 192, depth_multiple = 32, groups = 3, stages = 3, "
+   "turns = true, prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 128,
    "rows = 192, columns = 128, depth_multiple = 32, groups = 3, stages = 4, "
    "turns = true, prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 128, depth_multiple = 32, groups = 2, "
-   "prefetched = 1, store_panels = 2"},
+   "turns = true, prefetched = 1, store_panels = 1"},
 
   {"sm_90a", "backward", 64,
    "rows = 128, columns = 128, depth_multiple = 64, groups = 2, stages = 3, "
-   "reverse = true, prefetched = 3, store_panels = 1"},
+   "reverse = true, rotate = 1, prefetched = 3, store_panels = 2, "
+   "bulk_sums = true",
+   /*onlyRagged=*/false, /*onlyAccumulating=*/true},
   {"sm_90a", "backward", 128,
    "rows = 128, columns = 64, depth_multiple = 128, groups = 2, stages = 3, "
    "reverse = true, rotate = 1, turns = true, prefetched = 1, "
