@@ -128,21 +128,21 @@ static constexpr Row kRows[] = {
   // resident operand's registers to a later product's, within the loop.
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 96, groups = 3, rotate = 1, turns = true, "
-   "guess = true, stages = 3, prefetched = 1, store_panels = 1",
+   "guess = true, stages = 4, prefetched = 1, store_panels = 1",
    /*onlyRagged=*/true},
   {"sm_90a", "forward", 64,
    "rows = 192, columns = 112, groups = 3, rotate = 1, turns = true, "
    "guess = true, set_kib = 16384, prefetched = 1, store_panels = 1"},
   {"sm_90a", "forward", 128,
-   "rows = 192, columns = 64, groups = 3, rotate = 1, turns = true, "
-   "guess = true, stages = 3, prefetched = 1, store_panels = 1",
+   "rows = 192, columns = 80, groups = 3, rotate = 1, turns = true, "
+   "guess = true, prefetched = 1, store_panels = 1",
    /*onlyRagged=*/true},
   {"sm_90a", "forward", 128,
    "rows = 128, columns = 128, groups = 2, rotate = 1, guess = true, "
    "prefetched = 1, store_panels = 2, loader_registers = 40"},
   {"sm_90a", "forward", 256,
    "rows = 128, columns = 64, groups = 2, rotate = 1, turns = true, "
-   "guess = true, store_panels = 1, loader_registers = 40"},
+   "guess = true, set_kib = 32768, store_panels = 1, loader_registers = 40"},
 
   {"sm_90a", "backward", 64,
    "rows = 128, columns = 128, depth_multiple = 64, groups = 2, "
