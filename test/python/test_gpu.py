@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 import torch
 
+import fp8_checking
 import reference
 from attn_mlir import _kernels
 from attn_mlir.torch import attention
 from checking import check
 from commands import run_python
-from reference import BF16, differentiate, draw, ids_of
+from reference import BF16, F32, differentiate, draw, ids_of
 
 pytestmark = pytest.mark.gpu
 
@@ -66,6 +67,13 @@ def test_several_items_for_each_multiprocessor(device, dim, longest, determinist
     ids = longest and torch.cat([draw_ids(1500, longest, seed) for seed in range(3)])
     operands = draw(device, 3, 1500, heads=16, kv_heads=4, dim=dim)
     check(operands, segment_ids=ids, causal=True, deterministic=deterministic)
+
+
+@pytest.mark.parametrize("dim", [64, 128])
+def test_several_fp8_items_for_each_multiprocessor(device, dim):
+    ids = torch.cat([draw_ids(1500, 900, seed) for seed in range(3)])
+    operands = draw(device, 3, 1500, heads=16, kv_heads=8, dim=dim, dtype=F32)
+    fp8_checking.check(operands, segment_ids=ids, causal=True)
 
 
 @pytest.mark.parametrize("longest", [600, 10**6])
@@ -188,7 +196,7 @@ def test_ten_thousand_launches_of_random_shapes():
 
 SANITIZED = """
 import torch
-from attn_mlir.torch import attention
+from attn_mlir.torch import attention, fp8_attention
 
 ids = torch.tensor([[0] * 190 + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
 
@@ -197,14 +205,15 @@ def leaf(*shape, dtype=torch.bfloat16):
     return torch.randn(shape).to("cuda", dtype).requires_grad_()
 
 
-def step(dim, dtype=torch.bfloat16, **options):
+def step(dim, dtype=torch.bfloat16, attend=attention, **options):
     q, k, v = (leaf(1, 333, heads, dim, dtype=dtype) for heads in (2, 1, 1))
-    out = attention(q, k, v, segment_ids=ids, causal=True, **options)
+    out = attend(q, k, v, segment_ids=ids, causal=True, **options)
     out.backward(out.detach())
     torch.cuda.synchronize()
 """
 SANITIZED_CALLS = {
     "plain": "[step(d, deterministic=fixed) for d in (64, 128, 256) for fixed in (False, True)]",
+    "fp8": "[step(d, attend=fp8_attention) for d in (64, 128)]",
     "synchronous": "step(64, torch.float32)",
     "functions": "step(64, bias=leaf(2, 333, 333), sinks=leaf(2), dropout=0.1, "
     "mask_mod=lambda b, h, i, j: (i + j) % 200 < 150)",
