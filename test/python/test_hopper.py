@@ -44,7 +44,13 @@ def test_items_go_round_a_window(check, packed):
 
 @pytest.mark.parametrize(
     ("dim", "wanted", "deterministic"),
-    [(64, "qkv", False), (128, "qkv", False), (80, "qkv", True), (256, "", False)],
+    [
+        (64, "qkv", False),
+        (128, "qkv", False),
+        (80, "qkv", True),
+        (208, "", False),
+        (256, "", False),
+    ],
 )
 def test_fp8(check, dim, wanted, deterministic):
     operands = draw("cpu", 1, 300, kv_heads=1, dim=dim, dtype=F32)

@@ -6,6 +6,7 @@
 #include "attn/Support/Float8.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -36,9 +37,10 @@ LogicalResult Stores::lower(ThreadBuilder &b, StoreOp op) {
   int64_t columns = layout.getShape()[1] / columnGroups;
   // A last, partial panel is stored whole, so the buffer must end within it.
   MemRefType type = op.getBuffer().getType();
+  int64_t start = getConstantIntValue(op.getIndices().back()).value_or(0);
   bool isClipped = columnGroups == 1 &&
                    !type.isDynamicDim(type.getRank() - 1) &&
-                   type.getShape().back() <= columns;
+                   type.getShape().back() <= start + columns;
   if (panels == 0 || columns % (isClipped ? kBlockSize : kPanelColumns) != 0)
     return op.emitOpError("cannot store ")
            << columns << " columns of each warp through " << panels
