@@ -6,7 +6,9 @@ import random
 import pytest
 import torch
 
+import fp8_checking
 from checking import check
+from fp8_reference import E4M3, E5M2
 from reference import BF16, F16, F32, draw
 
 pytestmark = pytest.mark.usefixtures("poisoned_memory")
@@ -87,3 +89,29 @@ def test_random_calls(device, seed):
         indices = {name: scramble(rng, t.to(device)) for name, t in indices.items()}
         print([(t.shape, t.stride()) for t in operands], types, options, packing)
         check(operands, **options, **indices)
+
+
+@pytest.mark.parametrize("seed", range(VARIANTS // 2))
+def test_random_fp8_calls(device, seed):
+    rng = random.Random(seed)
+    wanted = ["qkv", "", "qk", "qkv", "q", "kv", "qv", "k", "v"][seed % 9]
+    dims = range(16, 129 if wanted else 257, 16)
+    dim, v_dim, group = rng.choice(dims), rng.choice(dims), rng.randint(1, 3)
+    packed = rng.random() < 0.5
+    options = {
+        "causal": rng.random() < 0.5,
+        "window": rng.choice([None, (rng.randint(20, 200), rng.randint(0, 200))]),
+        "corner": rng.choice(["top_left", "bottom_right"]),
+        "deterministic": rng.random() < 0.3,
+        "grad": rng.choice([E4M3, E5M2]),
+        "result": rng.choice([None, None, BF16, F16]),
+    }
+    for _ in range(CALLS):
+        # The rule compares errors, which are too noisy on a few tokens.
+        batch, q_len, kv_len = rng.randint(1, 2), *(max(15, draw_length(rng)) for _ in range(2))
+        if packed:
+            kv_len = q_len
+            options["segment_ids"] = draw_ids(rng, batch, q_len).to(device)
+        operands = draw(device, batch, q_len, kv_len, group, 1, dim, v_dim, F32)
+        print([t.shape for t in operands], wanted, options)
+        fp8_checking.check(operands, wanted, **options)
