@@ -1,6 +1,7 @@
 """NVIDIA's synchronous kernels: each default schedule of sm_80, and f32 on Hopper."""
 
 import pytest
+import torch
 
 import forced_target
 from reference import BF16, F16, F32, draw, ids_of
@@ -26,6 +27,13 @@ def test_packed_grouped_heads(check, dim, dtype, deterministic):
 def test_uneven_head_sizes(check, dim, v_dim):
     operands = draw("cpu", 1, 70, 140, heads=1, dim=dim, v_dim=v_dim)
     check("sm_80", operands, window=(40, 3), corner="bottom_right")
+
+
+@pytest.mark.parametrize("dim", [64, 128])
+def test_scattered_ids(check, dim):
+    """Each token's id matters, in the rows of a tile and in its columns."""
+    ids = torch.randint(-1, 3, (1, 150), dtype=torch.int32)
+    check("sm_80", draw("cpu", 1, 150, heads=1, dim=dim), segment_ids=ids)
 
 
 def test_few_queries(check):

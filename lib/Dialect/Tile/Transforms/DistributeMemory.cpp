@@ -152,12 +152,12 @@ static Value loadTogether(ThreadBuilder &b, LoadOp op, const Layout &layout) {
   int64_t distinct = layout.count(Unit::Lane);
   int64_t copies = b.target.lanesPerWarp / distinct;
   int64_t registers = layout.count(Unit::Register);
+  // The first `distinct` lanes must hold all the parts.
+  auto skipsLanes = [&](const Digit &digit) {
+    return digit.unit == Unit::Lane && digit.stride * digit.size > distinct;
+  };
   if (layout.getRank() != 1 || copies == 1 || registers < copies ||
-      llvm::any_of(
-          layout.getDigits(0),
-          [&](const Digit &digit) {
-            return digit.unit == Unit::Lane && digit.stride >= distinct;
-          }))
+      llvm::any_of(layout.getDigits(0), skipsLanes))
     return {};
 
   Expr lane = b.getLane(), own;
