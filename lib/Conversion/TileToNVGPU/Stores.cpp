@@ -128,7 +128,7 @@ static Operation *findLaterStart(AccumulateOp op) {
 LogicalResult Stores::lower(ThreadBuilder &b, AccumulateOp op) {
   if (panels == 0)
     return op.emitOpError("needs store panels");
-  constexpr int64_t kRun = 4, kRunBytes = kRun * sizeof(float);
+  int64_t run = b.target.atomicWidth, runBytes = run * int64_t{sizeof(float)};
   int64_t ringBytes = panels * kWarpPanelBytes;
   Expr ring = b.getWarp() * ringBytes + offset;
   int64_t done = 0;
@@ -137,10 +137,10 @@ LogicalResult Stores::lower(ThreadBuilder &b, AccumulateOp op) {
     waitForCopies(b, 0);
     synchronizeWarp(b);
     int64_t bytes = 0;
-    for (; bytes < ringBytes && !rest.empty(); rest = rest.drop_front(kRun)) {
-      storeAt(b, ring + b.getLane() * kRunBytes + bytes,
-              b.fromElements(rest.take_front(kRun)));
-      bytes += b.target.lanesPerWarp * kRunBytes;
+    for (; bytes < ringBytes && !rest.empty(); rest = rest.drop_front(run)) {
+      storeAt(b, ring + b.getLane() * runBytes + bytes,
+              b.fromElements(rest.take_front(run)));
+      bytes += b.target.lanesPerWarp * runBytes;
     }
     if (Operation *later = rest.empty() ? findLaterStart(op) : nullptr)
       b.setInsertionPoint(later);

@@ -27,7 +27,7 @@ _GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
     ("prefetched", "exchange_stages"): [(2, 1), (1, 2)],
     ("rotate",): [(0,), (1,), (2,)],
     ("store_panels",): [(0,), (1,), (2,)],
-    ("bulk_sums", "store_panels", "prefetched"): [("true", 2, 1)],
+    ("bulk_sums", "store_panels", "prefetched"): [("true", 2, 1), ("false", 1, 0)],
     ("lead",): [(0,), (1,), (2,)],
     ("loader_registers",): [(24,), (40,)],
     ("guess",): [(value,) for value in _SWITCH],

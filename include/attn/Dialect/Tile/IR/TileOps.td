@@ -57,7 +57,7 @@ def Tile_AccumulateOp : Tile_Op<"accumulate"> {
     The last two dimensions of `sums` have the tile's shape, and `indices`,
     which must be in bounds, choose among the others. Additions are atomic and
     unordered. The target orders the elements within each sum as it likes, so
-    only `tile.collect`, under a schedule with as many groups, can read one.
+    only `tile.collect`, with the same `groups` and `bulk_sums`, can read one.
     With a `layout`, the operand is one thread's share of the tile.
   }];
   let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32]>:$tile,
