@@ -119,7 +119,7 @@ def _mask_function(w: Workload, device: torch.device) -> Callable[..., Tensor]:
     def visible(b: Tensor, h: Tensor | None, i: Tensor, j: Tensor) -> Tensor:
         seen = j <= i if causal else j >= 0
         if window:
-            seen = seen & (i - j < window)
+            seen = seen & (j > i - window)
         return seen & (ids[b, i] == ids[b, j]) if packed else seen
 
     return visible
@@ -132,8 +132,9 @@ def _flex(w: Workload, device: torch.device) -> Attention:
     torch.compiler.reset()
     mask = None
     if w.causal or w.packed:
-        build = torch.compile(create_block_mask, dynamic=False)
-        mask = build(_mask_function(w, device), w.batch, None, w.length, w.length, device=device)
+        # Compiling this would take minutes at some lengths.
+        visible = _mask_function(w, device)
+        mask = create_block_mask(visible, w.batch, None, w.length, w.length, device=device)
     compiled: Callable[..., Any] = torch.compile(flex_attention, dynamic=False)
 
     def run(q: Tensor, k: Tensor, v: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ from attn_mlir.jax import attention, fp8_attention, fp8_attention_forward
 _WORKLOADS = ("dense-8k", "causal-8k", "causal-16k-gqa", "packed-long")
 _OPERAND_SCALE, _SCALE = 48, 64
 _RESULTS = ("o", "dQ", "dK", "dV")
-_ROUNDS, _CALLS = 5, 4
+_ROUNDS, _CALLS = 7, 10
 
 
 def _ours(q: Any, k: Any, v: Any, params: Any, **masks: Any) -> Any:
