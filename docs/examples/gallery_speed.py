@@ -1,8 +1,9 @@
 """Times the gallery against compiled FlexAttention, and decoding against a copy, on a CUDA GPU.
 
-Usage: python gallery_speed.py [--alone] [ENTRY ...]
+Usage: python gallery_speed.py [--alone] [--with-host] [ENTRY ...]
 
 FlexAttention's block mask is made once, outside the timing. Ours is planned in every call.
+Calls are queued ahead of the device, as in a model. `--with-host` lets the device wait for them.
 """
 
 import argparse
@@ -20,13 +21,16 @@ from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from attn_mlir.torch import attention
 
 BATCH, LENGTH, HEADS, DIM = 2, 8192, 16, 128
+HEAD_START_CYCLES = 100_000_000
 
 
-def milliseconds(action: Callable[[], object]) -> float:
+def milliseconds(action: Callable[[], object], with_host: bool = False) -> float:
     """The median of three runs of back-to-back calls, each of about 40 ms."""
 
     def run(repeats: int) -> float:
         start, stop = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+        if not with_host:
+            torch.cuda._sleep(HEAD_START_CYCLES)
         start.record()
         for _ in range(repeats):
             action()
@@ -71,7 +75,10 @@ def with_flex(score_mod: Any = None, mask_mod: Any = None) -> Callable[..., Tens
     return lambda *x: compiled(*(t.transpose(1, 2) for t in x), score_mod, blocks).transpose(1, 2)
 
 
-def time_entry(name: str, keywords: dict[str, Any], learned: list[Tensor], alone: bool) -> None:
+def time_entry(
+    name: str, keywords: dict[str, Any], learned: list[Tensor], options: argparse.Namespace
+) -> None:
+    timed = partial(milliseconds, with_host=options.with_host)
     q, k, v, dout = (draw(BATCH, LENGTH, HEADS, DIM) for _ in range(4))
     wanted = [t.requires_grad_() for t in (q, k, v)] + learned
 
@@ -80,13 +87,13 @@ def time_entry(name: str, keywords: dict[str, Any], learned: list[Tensor], alone
         return [out, *torch.autograd.grad(out, wanted, dout)]
 
     ours = partial(attention, **keywords)
-    forward, total = milliseconds(partial(ours, q, k, v)), milliseconds(partial(step, ours))
+    forward, total = timed(partial(ours, q, k, v)), timed(partial(step, ours))
     line = f"{name}: {total:.2f} ms (forward {forward:.2f})"
-    if not alone and all(keyword.endswith("_mod") for keyword in keywords):
+    if not options.alone and all(keyword.endswith("_mod") for keyword in keywords):
         flex = with_flex(**keywords)
         pairs = zip(step(ours), step(flex), strict=True)
         distance = max(((x - y).float().norm() / y.float().norm()).item() for x, y in pairs)
-        other = milliseconds(partial(step, flex))
+        other = timed(partial(step, flex))
         line += (
             f"; FlexAttention {other:.2f} ms, {other / total:.2f}x; they differ by {distance:.0e}"
         )
@@ -107,10 +114,11 @@ if __name__ == "__main__":
     entries = make_entries()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--alone", action="store_true", help="leave FlexAttention out")
+    parser.add_argument("--with-host", action="store_true", help="include waits for the host")
     parser.add_argument("names", nargs="*", default=[*entries, "decode"], metavar="ENTRY")
     arguments = parser.parse_args()
     for entry in arguments.names:
         if entry == "decode":
             time_decoding()
         else:
-            time_entry(entry, *entries[entry], arguments.alone)
+            time_entry(entry, *entries[entry], arguments)

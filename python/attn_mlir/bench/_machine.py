@@ -72,7 +72,8 @@ class Machine:
 
 
 class Gpu(Machine):
-    _HEAD_START_CYCLES = 40_000_000
+    _HEAD_START_CYCLES = 60_000_000
+    _ACTIONS_PER_HEAD_START = 16
 
     def __init__(self) -> None:
         self.device = torch.device("cuda", torch.cuda.current_device())
@@ -86,9 +87,12 @@ class Gpu(Machine):
 
     def time_ms(self, actions: Iterable[Action]) -> list[float]:
         # With the host ahead of the device, the events bracket device time alone.
-        torch.cuda._sleep(self._HEAD_START_CYCLES)
-        brackets = []
-        for action in actions:
+        brackets: list[tuple[torch.cuda.Event, torch.cuda.Event]] = []
+        lead = self._ACTIONS_PER_HEAD_START
+        for number, action in enumerate(actions):
+            # A slow host loses its lead over brief kernels, and then gets a new one.
+            if number % lead == 0 and (number == 0 or brackets[-lead][0].query()):
+                torch.cuda._sleep(self._HEAD_START_CYCLES)
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             start.record()
             action()
