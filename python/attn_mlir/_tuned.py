@@ -2,18 +2,25 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
-from attn_mlir import __version__, _cache
+from attn_mlir import _cache
 from attn_mlir._capi import Device
 from attn_mlir._ir import Variant
 
-# A schedule's fields are private to a release, so each release has its own file.
-_FILE_NAME = f"schedules-{__version__}.json"
 _FORMAT_VERSION = 1
+# Each format has its own file, so that no release overwrites one that it cannot read.
+_FILE_NAME = f"schedules-v{_FORMAT_VERSION}.json"
 
 
 def path() -> Path:
     return _cache.directory() / _FILE_NAME
+
+
+def _name_fields(record: NamedTuple) -> dict[str, object]:
+    """Leaves out those with their defaults, so that a new field changes no stored key."""
+    defaults = record._field_defaults
+    return {n: x for n, x in record._asdict().items() if n not in defaults or x != defaults[n]}
 
 
 def _key(variant: Variant, device: Device) -> str:
@@ -24,7 +31,8 @@ def _key(variant: Variant, device: Device) -> str:
         offsets=(),
         has_dlse=False,
     )
-    return f"{device.name}, {device.target}: {json.dumps(general)}"
+    fields = _name_fields(general) | {"options": _name_fields(general.options)}
+    return f"{device.name}, {device.target}: {json.dumps(fields, sort_keys=True)}"
 
 
 def _load() -> dict[str, str]:

@@ -6,7 +6,7 @@ import re
 import pytest
 import torch
 
-from attn_mlir import _capi, _ir, _kernels, _tuned
+from attn_mlir import _cache, _capi, _ir, _kernels, _tuned
 from attn_mlir._arguments import Options
 from attn_mlir.torch import attention
 from attn_mlir.tune import __main__ as tuner
@@ -57,6 +57,20 @@ def test_a_lucky_time_is_no_win(monkeypatch, capsys):
     monkeypatch.setattr(tuner._Search, "_race", favour_once)
     assert tuner.main(["--device", "cpu", "--shape", "1,64,1,1,16", "--direction", "forward"]) == 0
     assert "best: the defaults" in capsys.readouterr().out
+
+
+def test_results_of_format_1_are_still_used(sources):
+    """A change that breaks this needs a migration, not a new literal."""
+    key = (
+        'cpu, cpu: {"dtype": "float32", "group_size": 1, "options": {"causal": true},'
+        ' "qk_dim": 16, "segment_ids": ["int32"], "v_dim": 16}'
+    )
+    stored = {"version": 1, "schedules": {key: "forward = #tile.schedule<rows = 48, columns = 32>"}}
+    _cache.write("schedules-v1.json", json.dumps(stored).encode())
+    ids = torch.arange(90)[None] // 40
+    check(draw("cpu", 1, 90, dim=16, dtype=F32), wanted="", causal=True, segment_ids=ids)
+    assert len(sources) == 1
+    assert "rows = 48" in sources[0]
 
 
 def test_a_saved_schedule_that_no_longer_compiles_is_ignored(sources):
