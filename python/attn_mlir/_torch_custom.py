@@ -14,7 +14,7 @@ from torch.nn import Parameter
 
 from attn_mlir import _custom, _torch_ops, _torch_replay, _torch_trace
 from attn_mlir._custom import Custom
-from attn_mlir._torch_ops import TORCH, Call
+from attn_mlir._torch_ops import TENSOR_FIELDS, TORCH, Call
 
 _SCHEMA = (
     f"{_torch_ops.SHARED_SCHEMA}, Tensor[] arrays, str names,"
@@ -22,7 +22,6 @@ _SCHEMA = (
 )
 _ARRAYS = len(Call._fields)
 _SAVED = _ARRAYS + 6
-_TENSORS = Call._fields.index("causal")
 # Only from this release is `torch.compile` known to follow the tracer.
 _BREAKS_GRAPHS = torch.__version__ < "2.16"
 
@@ -93,8 +92,8 @@ _backward_op = _torch_ops.define(
 
 
 def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-    ctx.save_for_backward(*inputs[:_TENSORS], *inputs[_ARRAYS], *output)
-    ctx.constants = inputs[_TENSORS:_ARRAYS], inputs[_ARRAYS + 1 : _SAVED]
+    ctx.save_for_backward(*inputs[:TENSOR_FIELDS], *inputs[_ARRAYS], *output)
+    ctx.constants = inputs[TENSOR_FIELDS:_ARRAYS], inputs[_ARRAYS + 1 : _SAVED]
     ctx.set_materialize_grads(False)
 
 
@@ -105,7 +104,7 @@ def _pull_back(
     *tensors, out, lse = ctx.saved_tensors
     options, fields = ctx.constants
     dout = torch.zeros_like(out) if dout is None else dout
-    shared = *tensors[:_TENSORS], *options, tensors[_TENSORS:], *fields
+    shared = *tensors[:TENSOR_FIELDS], *options, tensors[TENSOR_FIELDS:], *fields
     results = iter(run(*shared, out, lse, dout, dlse, list(wanted)))
     gradients = [next(results) if keep else None for keep in wanted]
     return gradients[:3] + [None] * (_ARRAYS - 3), gradients[3:]
@@ -258,7 +257,7 @@ def forward(call: Call, extras: Extras | None) -> tuple[Tensor, Tensor]:
     run: Callable[..., Any] = _forward_op
     if _torch_ops.is_transformed():
         run = partial(_flatten, _Forward)
-    elif _can_skip_dispatch(*call[:_TENSORS], *extras.arrays.values()):
+    elif _can_skip_dispatch(*call[:TENSOR_FIELDS], *extras.arrays.values()):
         run = partial(_flatten, _Direct)
     results: tuple[Tensor, Tensor] = run(*call, *extras.arguments())
     return results

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from attn_mlir import _arguments, _capi, _fp8, _torch_ops
 from attn_mlir._arguments import Corner, Window
-from attn_mlir._torch_ops import DTYPE_NAMES, SHARED_SCHEMA, TORCH, Call
+from attn_mlir._torch_ops import DTYPE_NAMES, SHARED_SCHEMA, TENSOR_FIELDS, TORCH, Call
 
 _SHARED = len(Call._fields)
 
@@ -41,7 +41,7 @@ def _allocate_gradients(*arguments: Any) -> tuple[Tensor, ...]:
 def _backward(*arguments: Any) -> tuple[Tensor, ...]:
     call = Call._make(arguments[:_SHARED])
     *saved, wanted, dtype = arguments[_SHARED:]
-    _torch_ops.check_devices(Call._fields, call[: Call._fields.index("causal")])
+    _torch_ops.check_devices(Call._fields, call[:TENSOR_FIELDS])
     results = _allocate_gradients(*arguments)
     names = ("scales", "out", "lse", "dout", "dq", "dk", "dv", "amaxes")
     tensors = dict(zip(names, (*saved, *results), strict=True))

@@ -52,7 +52,9 @@ class Call(NamedTuple):
     """Added to each row's diagonal, at run time."""
 
 
-_INPUTS = Call._fields[: Call._fields.index("causal")]
+TENSOR_FIELDS = Call._fields.index("causal")
+"""How many of a call's fields, from the first, hold tensors."""
+_INPUTS = Call._fields[:TENSOR_FIELDS]
 _SAVED = ("out", "lse", "dout", "dlse")
 _MASK_SCHEMA = "bool causal, int? left, int? right, bool bottom_right"
 SHARED_SCHEMA = (

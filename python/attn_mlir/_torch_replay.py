@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 
 from attn_mlir import _capi, _torch_ops
-from attn_mlir._torch_ops import Call, Forward
+from attn_mlir._torch_ops import TENSOR_FIELDS, Call, Forward
 
 _MOST_REPLAYS = 256
-_TENSOR_FIELDS = Call._fields.index("causal")
 _RESULTS = ("out", "lse")
 # Dispatch modes, tracers and functional transforms each add a key to a thread's set.
 _PLAIN_KEYS = (
@@ -28,7 +27,7 @@ class Replay:
     """Takes `inputs`, the tensor fields of a `Call`. They must have the recorded layouts."""
 
     def __init__(self, call: Call, program: _capi.Program, out: Tensor, lse: Tensor) -> None:
-        self.constants = call[_TENSOR_FIELDS:]
+        self.constants = call[TENSOR_FIELDS:]
         self._variant, self._device = _torch_ops.variant_of(call), out.device
         names = program.parameter_names[: -len(_RESULTS)]
         self._select = itemgetter(*map(Call._fields.index, names))
@@ -76,7 +75,7 @@ class _Replayed(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Any, ...]:
-        return *Forward.backward(ctx, *grads)[:_TENSOR_FIELDS], None
+        return *Forward.backward(ctx, *grads)[:TENSOR_FIELDS], None
 
 
 replays: dict[Hashable, Replay] = {}
@@ -111,7 +110,7 @@ def get_layouts(tensors: Sequence[object]) -> Hashable:
 
 def record(signature: Hashable, call: Call, out: Tensor, lse: Tensor) -> None:
     """Keeps a call that has run, if it can be repeated."""
-    if out.is_meta or get_layouts(call[:_TENSOR_FIELDS]) is None:
+    if out.is_meta or get_layouts(call[:TENSOR_FIELDS]) is None:
         return
     program = _torch_ops.get_program(_torch_ops.variant_of(call), out.device)
     others = [n for n in program.parameter_names if not torch.is_tensor(getattr(call, n, None))]
@@ -125,8 +124,8 @@ def forward(call: Call, dispatch: Callable[[Call], tuple[Tensor, Tensor]]) -> An
     """Runs `dispatch` on a checked call, unless there is a replay."""
     if not is_possible():
         return dispatch(call)
-    inputs = call[:_TENSOR_FIELDS]
-    signature = get_layouts(inputs), call[_TENSOR_FIELDS:]
+    inputs = call[:TENSOR_FIELDS]
+    signature = get_layouts(inputs), call[TENSOR_FIELDS:]
     if replay := replays.get(signature):
         return replay.repeat(inputs, wants_lse=True)
     results = dispatch(call)
