@@ -196,10 +196,14 @@ _CASTS = {
 Operation = Callable[..., Scalar]
 
 
-def _binary(name: str, integer: str | None, real: str | None, least: str = "i32") -> Operation:
+def _binary(
+    name: str, integer: str | None, real: str | None, boolean: str | None = None
+) -> Operation:
+    """Without an op for booleans, they count as integers."""
+
     def operation(trace: Trace, input: Any, other: Any) -> Scalar:
-        x, y = trace.promote(input, other, least=least)
-        op = real if x.element == "f32" else integer
+        x, y = trace.promote(input, other, least="i1" if boolean else "i32")
+        op = {"f32": real, "i1": boolean}.get(x.element, integer)
         if op is None:
             trace.refuse(f"{name} on floats")
         return trace.emit(f"{op} {x.name}, {y.name} : {x.element}", x.element)
@@ -302,9 +306,20 @@ def _sign(trace: Trace, input: Any) -> Scalar:
     return trace.apply("sub", x.gt(0), x.lt(0)).convert(x.element)
 
 
+def _sigmoid(trace: Trace, input: Any) -> Scalar:
+    """The exponent is never positive, so both tails keep their digits and a finite derivative."""
+    x = trace.lift(input, "f32")
+    small = _where(trace, x.lt(0), x, x.neg()).exp()
+    return _divide(trace, _where(trace, x.lt(0), small, 1), small.add(1))
+
+
 OPERATIONS: dict[str, Operation] = {
-    **{n: _binary(n, f"arith.{n}i", f"arith.{n}f") for n in ("add", "sub", "mul")},
-    **{f"bitwise_{n}": _binary(n, f"arith.{n}i", None, "i1") for n in ("and", "or", "xor")},
+    "add": _binary("add", "arith.addi", "arith.addf", boolean="arith.ori"),
+    "sub": _binary("sub", "arith.subi", "arith.subf"),
+    "mul": _binary("mul", "arith.muli", "arith.mulf", boolean="arith.andi"),
+    **{
+        f"bitwise_{n}": _binary(n, f"arith.{n}i", None, f"arith.{n}i") for n in ("and", "or", "xor")
+    },
     **{f"logical_{n}": _logical(f"bitwise_{n}") for n in ("and", "or", "xor")},
     **{n: _comparison(f"s{n}", f"o{n}") for n in ("lt", "le", "gt", "ge")},
     **{n: _real(f"math.{n}") for n in ("exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt")},
@@ -312,8 +327,8 @@ OPERATIONS: dict[str, Operation] = {
     **{n: _real(f"math.{n}", keeps_integers=True) for n in ("floor", "ceil")},
     "eq": _comparison("eq", "oeq"),
     "ne": _comparison("ne", "une"),
-    "minimum": _binary("minimum", "arith.minsi", "arith.minimumf"),
-    "maximum": _binary("maximum", "arith.maxsi", "arith.maximumf"),
+    "minimum": _binary("minimum", "arith.minsi", "arith.minimumf", boolean="arith.andi"),
+    "maximum": _binary("maximum", "arith.maxsi", "arith.maximumf", boolean="arith.ori"),
     "bitwise_left_shift": _binary("a shift", "arith.shli", None),
     "bitwise_right_shift": _binary("a shift", "arith.shrsi", None),
     "logical_right_shift": _binary("a shift", "arith.shrui", None),
@@ -337,8 +352,7 @@ OPERATIONS: dict[str, Operation] = {
     "clamp_min": lambda t, input, min: _clamp(t, input, min),
     "clamp_max": lambda t, input, max: _clamp(t, input, None, max),
     "relu": lambda t, input, inplace=False: _where(t, t.apply("le", input, 0), 0, input),
-    # Unlike 1 / (1 + exp(-x)), this has a finite derivative everywhere.
-    "sigmoid": lambda t, input: t.apply("mul", input, 0.5).tanh().mul(0.5).add(0.5),
+    "sigmoid": _sigmoid,
 }
 
 OPERATORS = {

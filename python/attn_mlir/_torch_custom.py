@@ -222,9 +222,9 @@ def _trace(given: _custom.Arguments, device: torch.device) -> tuple[str, str, di
     score_mod = mask_mod = ""
     arrays: dict[str, Tensor] = {}
     if given.score_mod is not None:
-        score_mod, arrays = _torch_trace.trace("score_mod", given.score_mod, prepare)
+        score_mod, arrays = _torch_trace.trace("score_mod", given.score_mod, device, prepare)
     if given.mask_mod is not None:
-        mask_mod, read = _torch_trace.trace("mask_mod", given.mask_mod, prepare)
+        mask_mod, read = _torch_trace.trace("mask_mod", given.mask_mod, device, prepare)
         arrays |= {name: tensor.detach() for name, tensor in read.items()}
     return score_mod, mask_mod, arrays
 

@@ -1,23 +1,19 @@
 """Traces `score_mod` and `mask_mod`, by calling them on scalars that PyTorch defers to."""
 
-import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from attn_mlir import _custom, _scalars
 from attn_mlir._scalars import Scalar, Trace
 
 _DTYPES = {"i1": torch.bool, "i32": torch.int32, "i64": torch.int64, "f32": torch.float32}
-_CAST_METHODS = {"bool": "bool", "int": "int32", "long": "int64", "half": "float16"} | {
-    "bfloat16": "bfloat16",
-    "float": "float32",
-    "double": "float64",
-}
+_REFLECTED = {f"r{method}": name for method, name in _scalars.OPERATORS.items()} | {"rdiv": "div"}
 _ALIASES = _scalars.OPERATORS | {
+    **{f"i{method}": name for method, name in _scalars.OPERATORS.items()},
     "absolute": "abs",
     "clip": "clamp",
     "divide": "div",
@@ -33,24 +29,28 @@ _ALIASES = _scalars.OPERATORS | {
     "less_equal": "le",
     "not_equal": "ne",
 }
-_FILLS = {"zeros": 0, "ones": 1}
+_PYTHON_TYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
+
+
+class _Trace(Trace):
+    device: torch.device
 
 
 class _Part:
     """A tensor with only its first indices given, as in `table[h]`."""
 
     def __init__(self, trace: Trace, tensor: Tensor, indices: tuple[Any, ...]) -> None:
-        self._trace, self._tensor, self._indices = trace, tensor, indices
-        self.shape = tensor.shape[len(indices) :]
+        self.trace, self._tensor, self._indices = trace, tensor, indices
+        self.shape, self.dtype = tensor.shape[len(indices) :], tensor.dtype
 
     def __getitem__(self, more: Any) -> Any:
         more = more if isinstance(more, tuple) else (more,)
-        return _index(self._trace, self._tensor, self._indices + more)
+        return _index(self.trace, self._tensor, self._indices + more)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        self._trace.refuse(f"{name} on a part of a tensor", "; index it to a scalar")
+        self.trace.refuse(f"{name} on a part of a tensor", "; index it to a scalar")
 
 
 def _index(trace: Trace, tensor: Tensor, indices: tuple[Any, ...]) -> Any:
@@ -63,43 +63,77 @@ def _index(trace: Trace, tensor: Tensor, indices: tuple[Any, ...]) -> Any:
     return trace.read(trace.capture(tensor), *indices)
 
 
-def _find_scalar(values: Any) -> Scalar:
+def _find_traced(values: Any) -> Any:
     flat = [x for value in values for x in (value if isinstance(value, (tuple, list)) else [value])]
-    return next(value for value in flat if isinstance(value, Scalar))
+    return next((value for value in flat if isinstance(value, (Scalar, _Part))), None)
 
 
-def _fill(x: Scalar, value: float, *_: Any, dtype: Any = None, **__: Any) -> Scalar:
-    filled = x.trace.lift(value)
-    return filled.convert(x.element) if dtype is None else filled.to(dtype)
+def _to(input: Scalar, *operands: Any, **options: Any) -> Scalar:
+    """Of its arguments, only a dtype or another tensor's matters."""
+    for given in (*operands, *options.values()):
+        dtype = _PYTHON_TYPES.get(given) if isinstance(given, type) else given
+        if isinstance(dtype := getattr(dtype, "dtype", dtype), torch.dtype):
+            return input.cast(str(dtype).removeprefix("torch."))
+    return input
+
+
+def _full_like(input: Scalar, fill_value: Any, *, dtype: Any = None, device: Any = None) -> Scalar:
+    filled = input.trace.lift(fill_value)
+    return filled.convert(input.element) if dtype is None else _to(filled, dtype)
+
+
+def _new_full(input: Scalar, size: Any, fill_value: Any, **options: Any) -> Scalar:
+    if size not in ((), []):
+        input.trace.refuse(f"a new tensor of size {size}")
+    return _full_like(input, fill_value, **options)
+
+
+_METHODS: dict[str, Callable[..., Scalar]] = {
+    "to": _to,
+    "type_as": _to,
+    **{
+        name: partial(_to, dtype=getattr(torch, name))
+        for name in ("bool", "int", "long", "half", "bfloat16", "float", "double")
+    },
+    "full_like": _full_like,
+    "zeros_like": partial(_full_like, fill_value=0),
+    "ones_like": partial(_full_like, fill_value=1),
+    "new_full": _new_full,
+    "new_zeros": partial(_new_full, fill_value=0),
+    "new_ones": partial(_new_full, fill_value=1),
+}
 
 
 def _call(name: str, *operands: Any, **options: Any) -> Any:
-    trace = _find_scalar((*operands, *options.values())).trace
-    kind = name.removeprefix("new_").removesuffix("_like")
-    if kind != name and kind in _FILLS:
-        return _fill(operands[0], _FILLS[kind], **options)
-    if kind != name and kind == "full":
-        return _fill(operands[0], operands[-1], **options)
+    trace = _find_traced((*operands, *options.values())).trace
+    if name in _METHODS and isinstance((*operands, options.get("input"))[0], Scalar):
+        return _METHODS[name](*operands, **options)
     if name == "getitem":
         tensor, indices = operands
+        if isinstance(tensor, _Part):
+            return tensor[indices]
         return _index(trace, tensor, indices if isinstance(indices, tuple) else (indices,))
+    if name in _REFLECTED:
+        return trace.apply(_REFLECTED[name], *reversed(operands), **options)
     return trace.apply(_ALIASES.get(name, name), *operands, **options)
+
+
+def _call_function(name: str, *operands: Any, **options: Any) -> Any:
+    """`name` is the `__name__` of one of PyTorch's functions."""
+    return _call(name.partition(".")[0].removeprefix("special_").strip("_"), *operands, **options)
 
 
 class _Scalar(Scalar):
     shape = torch.Size()
+    trace: _Trace
+
+    @property
+    def device(self) -> torch.device:
+        return self.trace.device
 
     @property
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.element]
-
-    def to(self, dtype: Any = None, **_: Any) -> Scalar:
-        dtype = getattr(dtype, "dtype", dtype)
-        if not isinstance(dtype, torch.dtype):
-            return self
-        return self.cast(str(dtype).removeprefix("torch."))
-
-    type_as = to
 
     def where(self, condition: Any, other: Any) -> Scalar:
         return self.trace.apply("where", condition, self, other)
@@ -107,28 +141,13 @@ class _Scalar(Scalar):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in _CAST_METHODS:
-            return lambda: self.cast(_CAST_METHODS[name])
-        return lambda *operands, **options: _call(name, self, *operands, **options)
+        return partial(_call, name, self)
 
     @classmethod
     def __torch_function__(cls, function: Any, _: Any, operands: Any, options: Any = None) -> Any:
         if function is Tensor.where:
             operands = operands[1], operands[0], *operands[2:]
-        name = function.__name__.partition(".")[0].removeprefix("special_").strip("_")
-        return _call(name, *operands, **(options or {}))
-
-
-class _Indexing(TorchFunctionMode):
-    """`torch.compile` looks for a `__torch_function__` in an index, but not in a tuple of them."""
-
-    def __torch_function__(
-        self, function: Any, _: Any, operands: Any = (), options: Any = None
-    ) -> Any:
-        is_tuple = function is Tensor.__getitem__ and isinstance(operands[1], tuple)
-        if is_tuple and any(isinstance(index, Scalar) for index in operands[1]):
-            return _call("getitem", *operands)
-        return function(*operands, **(options or {}))
+        return _call_function(function.__name__, *operands, **(options or {}))
 
 
 def _fix(number: Any) -> Any:
@@ -139,7 +158,10 @@ def _fix(number: Any) -> Any:
 
 
 def trace(
-    name: str, function: Callable[..., Any], prepare: Callable[[str, Tensor], Tensor]
+    name: str,
+    function: Callable[..., Any],
+    device: torch.device,
+    prepare: Callable[[str, Tensor], Tensor],
 ) -> tuple[str, dict[str, Tensor]]:
     """The body of `score_mod` or `mask_mod`, and the tensors that it reads."""
 
@@ -149,10 +171,15 @@ def trace(
         return prepare(what, tensor)
 
     captures = _custom.Captures(name, prepare_tensor)
-    body = Trace(name, captures)
-    body.scalar_type = _Scalar
+    body = _Trace(name, captures)
+    body.scalar_type, body.device = _Scalar, device
     if torch.compiler.is_compiling():
         body.fix = _fix
-    with _Indexing() if torch.compiler.is_compiling() else contextlib.nullcontext():
+    if torch.compiler.is_dynamo_compiling():
+        # Its imports are slow too.
+        from attn_mlir._torch_stand_ins import StandIns
+
+        result = StandIns((Scalar, _Part), _call_function, device).call(function, body.arguments())
+    else:
         result = function(*body.arguments())
     return body.finish(result), captures.arrays

@@ -119,6 +119,46 @@ def test_every_derivative(device):
     check(draw(device, 1, 90, dim=32), options, weights=torch.rand(7, 2) / 5)
 
 
+def test_the_tail_of_sigmoid_keeps_its_digits(device):
+    def options(gates):
+        return {"score_mod": lambda s, b, h, i, j: (s - 20).sigmoid().log() + gates[j].sigmoid()}
+
+    check(draw(device, 1, 41), options, gates=torch.linspace(-200, 200, 41))
+
+
+def idioms(s, b, h, i, j):
+    """What PyTorch gives these is not what a careless tracer would."""
+    near = (i >= j) * (abs(i - j) < 9) + (j < torch.tensor(2, device=j.device))
+    near &= torch.maximum(i != 5, j == 0)
+    steps = (j / 7).to(int) + (i / 9).to(s.device, torch.int32) + torch.ones_like(input=i)
+    steps += 3 / (1 + i) > 1
+    far = torch.full_like(s, fill_value=-3.0) + s.new_full(size=(), fill_value=0.5) * steps
+    return (s + near).where(near, far)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_idioms(device, is_compiled):
+    compiled = torch.compile(ours, backend="aot_eager", fullgraph=torch.__version__ >= "2.16")
+    check(
+        draw(device, 1, 40), partial(dict, score_mod=idioms), run=compiled if is_compiled else ours
+    )
+
+
+def test_a_compiled_function_follows_numbers_that_change(device):
+    """`torch.compile` makes a number symbolic when it has seen it change."""
+
+    def attend(q, width):
+        def mask_mod(b, h, i, j):
+            return (abs(i - j) < width) & (width != j) | (j == q.shape[1] - 1)
+
+        return attention(q, q, q, mask_mod=mask_mod)
+
+    compiled = torch.compile(attend, backend="aot_eager", fullgraph=torch.__version__ >= "2.16")
+    for length, width in ((40, 3), (20, 5)):
+        q, _, _ = draw(device, 1, length)
+        assert torch.equal(compiled(q, width), attend(q, width))
+
+
 def test_nothing_leaks_from_past_the_end(device):
     """There the products are zero, which gives an infinite slope, and a division by zero."""
 
