@@ -302,8 +302,8 @@ class Backward(torch.autograd.Function):
 
 def is_transformed() -> bool:
     """An operator's own formula is refused by `torch.func`, and skipped by forward mode."""
-    return not torch.compiler.is_compiling() and (
-        torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+    return torch.autograd.forward_ad._current_level >= 0 or (
+        not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
     )
 
 

@@ -232,6 +232,8 @@ def test_other_derivatives_are_errors(device):
     call = partial(packed, k=k, v=v, segment_ids=ids)
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         call(forward_ad.make_dual(q, q))
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.compile(lambda q: torch.func.jvp(call, (q,), (q,)), backend="aot_eager")(q)
     with pytest.raises(NotImplementedError, match="second derivative"):
         torch.func.grad(lambda q: torch.func.grad(lambda q: call(q).sum())(q).sum())(q)
     (dq,) = torch.autograd.grad(call(q.requires_grad_()).sum(), q, create_graph=True)
