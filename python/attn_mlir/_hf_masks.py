@@ -5,8 +5,10 @@ other is refused.
 """
 
 import dataclasses
+import inspect
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any, NoReturn
 
 import torch
@@ -26,6 +28,8 @@ class Mask:
     causal: bool = False
     left: int | None = None
     right: int | None = None
+    length: int | None = None
+    """How many queries it was made for."""
     kv_length: int | None = None
     """How many of the keys count. A static cache has unused ones after these."""
     is_real: Tensor | None = None
@@ -34,8 +38,11 @@ class Mask:
     """[batch, Sq]: the ids that Transformers found for a packed batch."""
     positions: Tensor | None = None
     """The model's `position_ids`, for layers that do not pass them on."""
-    arguments: dict[str, Any] | None = None
-    """The masks as `attention` takes them; the first layer works them out for the rest."""
+    arguments: dict[bool, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    """The masks as `attention` takes them, by whether a layer's attention is across sequences.
+
+    The first layer works them out for the rest.
+    """
 
     # With a static cache, `generate` makes the mask and the model then treats it as a tensor.
     ndim = 4
@@ -103,6 +110,28 @@ def _absorb(mask: Mask, function: Callable[..., Any]) -> None:
         )
 
 
+def _find_positions(builder: FrameType) -> Any:
+    """The `position_ids` of Transformers' mask builder, or else of the model that called it.
+
+    A builder tells nothing of them beside a cache or a padding mask, and many models give it none.
+    """
+    if builder.f_locals.get("encoder_hidden_states") is not None:
+        return None
+    for frame in (builder, _find_model(builder)):
+        names, _, _, values = inspect.getargvalues(frame)
+        if "position_ids" in names and values.get("position_ids") is not None:
+            return values["position_ids"]
+    return None
+
+
+def _find_model(builder: FrameType) -> FrameType:
+    """The nearest method: a builder may have decorators, and may be called by another."""
+    frame = builder
+    while frame.f_back and "self" not in frame.f_code.co_varnames:
+        frame = frame.f_back
+    return frame
+
+
 def describe_mask(
     *,
     q_length: int,
@@ -116,10 +145,9 @@ def describe_mask(
     """The entry in `AttentionMaskInterface`. Offsets are the first query's and key's positions."""
     if isinstance(attention_mask, Mask):
         return attention_mask
-    mask = Mask()
+    mask = Mask(length=q_length)
     if not torch.compiler.is_compiling():
-        # Our caller has them, but beside a cache or a padding mask it tells nothing of them.
-        mask.positions = sys._getframe(1).f_locals.get("position_ids")
+        mask.positions = _find_positions(sys._getframe(1))
     _absorb(mask, mask_function)
     if mask.has_diagonal:
         # Only a static cache gives a tensor here, and reading it waits for the device.

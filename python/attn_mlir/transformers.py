@@ -29,6 +29,15 @@ def _refuse_unsupported(module: torch.nn.Module, options: dict[str, Any]) -> Non
         )
 
 
+def _is_across(module: torch.nn.Module, causal: bool) -> bool:
+    """Whether the keys are another sequence's. Models have three ways to say so."""
+    return not causal and (
+        "CrossAttention" in type(module).__name__
+        or bool(getattr(module, "is_cross_attention", False))
+        or bool(getattr(module, "is_decoder", False))
+    )
+
+
 def _mask_of(module: torch.nn.Module, given: object, options: dict[str, Any]) -> Mask:
     if isinstance(given, Mask):
         return given
@@ -38,8 +47,9 @@ def _mask_of(module: torch.nn.Module, given: object, options: dict[str, Any]) ->
             " support; pass the model a [batch, length] mask, or position_ids"
         )
     # The model built no mask, so its layers say what they want.
-    causal = options.get("is_causal")
-    mask = Mask(causal=bool(getattr(module, "is_causal", True) if causal is None else causal))
+    if (causal := options.get("is_causal")) is None:
+        causal = getattr(module, "is_causal", not _is_across(module, causal=False))
+    mask = Mask(causal=bool(causal))
     if size := options.get("sliding_window"):
         mask.narrow_window(size - 1, size - 1)
     return mask
@@ -77,12 +87,12 @@ def _documents(mask: Mask, batch: int, length: int, options: dict[str, Any]) -> 
 
 
 def _segment_ids(
-    mask: Mask, q: Tensor, k: Tensor, options: dict[str, Any]
+    mask: Mask, q: Tensor, k: Tensor, options: dict[str, Any], is_across: bool
 ) -> tuple[Tensor | None, Tensor | None]:
     batch, length, kv_length = q.shape[0], q.shape[1], k.shape[1]
     ids = kv_ids = None
     kv_offsets = options.get("cu_seq_lens_k")
-    if kv_offsets is not None or mask.causal or length == kv_length:
+    if kv_offsets is not None or mask.causal or (length == kv_length and not is_across):
         ids = kv_ids = _documents(mask, batch, length, options)
     if ids is not None and kv_offsets is not None:
         kv_ids = _ids_from_offsets(kv_offsets, batch, kv_length)
@@ -99,9 +109,9 @@ def _segment_ids(
 
 
 def _mask_arguments(
-    mask: Mask, q: Tensor, k: Tensor, options: dict[str, Any], is_shared: bool
+    mask: Mask, q: Tensor, k: Tensor, options: dict[str, Any], is_across: bool, is_shared: bool
 ) -> dict[str, Any]:
-    ids, kv_ids = _segment_ids(mask, q, k, options)
+    ids, kv_ids = _segment_ids(mask, q, k, options, is_across)
     band: dict[str, Any] = {
         "causal": mask.causal,
         "window": (mask.left, mask.right),
@@ -132,13 +142,17 @@ def _attend(
             raise ValueError(f"the mask is for {mask.kv_length} keys, but there are {k.shape[1]}")
         k, v = k[:, : mask.kv_length], v[:, : mask.kv_length]
         bias = None if bias is None else bias[..., : mask.kv_length]
-    if mask.arguments is None:
-        mask.arguments = _mask_arguments(mask, q, k, options, is_shared=mask is attention_mask)
+    # Some models hand the keys' own mask to a layer that has other queries.
+    is_shared = mask is attention_mask and mask.length == q.shape[1]
+    is_across = _is_across(module, mask.causal)
+    arguments = mask.arguments if is_shared else {}
+    if is_across not in arguments:
+        arguments[is_across] = _mask_arguments(mask, q, k, options, is_across, is_shared)
     out = attention(
         q,
         k,
         v,
-        **mask.arguments,
+        **arguments[is_across],
         scale=scaling,
         softcap=options.get("softcap"),
         bias=bias,

@@ -3,6 +3,7 @@
 import runpy
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -169,6 +170,55 @@ def test_encoders(config):
     tokens = draw_tokens(2, 20)
     ours, eager = (m(tokens, mask).last_hidden_state for m in make_pair(config, AutoModel))
     assert_close(ours[mask == 1], eager[mask == 1])
+
+
+PACKED_ENCODERS = ENCODERS | {
+    "distilbert": partial(transformers.DistilBertConfig, **SIZES, hidden_dim=32),
+    "clip": partial(transformers.CLIPTextConfig, **SIZES, **SPECIAL_TOKENS),
+}
+
+
+@pytest.mark.parametrize("config", PACKED_ENCODERS.values(), ids=PACKED_ENCODERS)
+@pytest.mark.parametrize("packing", ["positions", "beside a mask of ones"])
+def test_packed_documents_in_encoders(config, packing):
+    ours, eager = make_pair(config, AutoModel)
+    row = PACKINGS[packing]()
+    del row["labels"]
+    expected = [eager(torch.tensor([document])).last_hidden_state for document in DOCUMENTS]
+    assert_close(ours(**row).last_hidden_state, torch.cat(expected, dim=1))
+
+
+@pytest.mark.parametrize("config", [ENCODERS["bert"], DECODERS["gpt2"]], ids=["bert", "gpt2"])
+@pytest.mark.parametrize("keys", [33, 34])
+def test_packed_queries_see_all_of_another_sequence(config, keys):
+    """Even if it happens to be as long as they are."""
+    ours, eager = make_pair(partial(config, is_decoder=True, add_cross_attention=True))
+    other = {"encoder_hidden_states": torch.randn(1, keys, 64)}
+    expected = each_alone(partial(eager, **other), DOCUMENTS)
+    assert_close(ours(**collate(DOCUMENTS), **other).logits, expected)
+
+
+def test_cross_attention_that_does_not_say_whether_it_is_causal():
+    config = partial(
+        transformers.MllamaTextConfig, **GROUPED, **SPECIAL_TOKENS, cross_attention_layers=[1]
+    )
+    kind = SimpleNamespace(from_config=transformers.MllamaTextModel._from_config)
+    models = make_pair(config, kind)
+    for model in models:
+        torch.nn.init.ones_(model.layers[1].cross_attn_attn_gate)
+    inputs = {"input_ids": draw_tokens(1, 9), "cross_attention_states": torch.randn(1, 20, 64)}
+    assert_close(*(model(**inputs).last_hidden_state for model in models))
+
+
+def test_a_mask_of_keys_serves_other_queries():
+    config = make_pair(ENCODERS["bert"], AutoModel)[0].config
+    is_real = torch.arange(9)[None] < 6
+    mask = masking_utils.create_bidirectional_mask(config, torch.zeros(1, 9, 64), is_real)
+    attend = transformers.AttentionInterface()["attn_mlir"]
+    k, v = torch.randn(2, 1, 4, 9, 16)
+    for q in (torch.randn(1, 4, length, 16) for length in (9, 20)):
+        expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_real)
+        assert_close(attend(torch.nn.Module(), q, k, v, mask)[0], expected.transpose(1, 2))
 
 
 def test_cross_attention():
