@@ -2,7 +2,7 @@
 
 #include "Accuracy.h"
 
-#include "attn/Dialect/Attn/IR/AttnDialect.h"
+#include "Uses.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -65,19 +65,19 @@ static double getEpsilon(Value value) {
   return std::ldexp(1.0, 1 - static_cast<int>(type.getFPMantissaWidth()));
 }
 
-static double getRoundingStep(func::FuncOp function, Value result,
+static double getRoundingStep(MutableArrayRef<Use> uses, Value result,
                               const Array &exact) {
   double epsilon = std::max(getEpsilon(result), kFinestStep);
   double size = 0;
   auto forward = result.getDefiningOp<ForwardOp>();
   // Any other result may carry the rounding of attention's own.
   if (!forward)
-    function.walk([&](AttentionOpInterface op) {
-      epsilon = std::max(epsilon, getEpsilon(op.getQ()));
+    for (Use &use : uses) {
+      epsilon = std::max(epsilon, getEpsilon(use.op.getQ()));
       // A gradient of zero is a difference of terms of about this size.
-      if (isa<BackwardOp>(op))
+      if (isa<BackwardOp>(use.op))
         size = 1;
-    });
+    }
   for (int64_t i = 0, count = exact.size(); i < count; ++i)
     if (double x = exact.get(i); std::isfinite(x))
       size = std::max(size, std::abs(x));
@@ -90,12 +90,10 @@ Accuracy mlir::attn::measureAccuracy(func::FuncOp function, Value result,
   Accuracy accuracy{getLargestError(got, exact)};
   if (!got.holdsFloats())
     return accuracy;
-  bool hasFloat8 = false;
-  function.walk(
-      [&](AttentionOpInterface op) { hasFloat8 |= !!op.getScales(); });
-  if (hasFloat8)
+  SmallVector<Use> uses = findUses(function);
+  if (llvm::any_of(uses, [](Use &use) { return !!use.op.getScales(); }))
     return measureFloat8(result, got, exact, unfused);
-  accuracy.allowed = 2 * getRoundingStep(function, result, exact);
+  accuracy.allowed = 2 * getRoundingStep(uses, result, exact);
   // An overflow in the unfused result must not excuse everything.
   if (double usual = getLargestError(unfused, exact); std::isfinite(usual))
     accuracy.allowed += 3 * usual;

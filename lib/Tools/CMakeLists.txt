@@ -9,4 +9,5 @@ attn_compiler_sources(
   Npy.cpp
   Opt.cpp
   Run.cpp
+  Uses.cpp
 )

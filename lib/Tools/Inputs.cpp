@@ -2,6 +2,7 @@
 
 #include "Inputs.h"
 
+#include "Uses.h"
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -14,24 +15,6 @@ using namespace mlir::attn;
 static constexpr int64_t kLength = 203;
 /// The size of every open dimension, if the use of one is unknown.
 static constexpr int64_t kUniformSize = 12;
-
-static SmallVector<NamedTensor> getTensors(AttentionOpInterface op) {
-  SmallVector<NamedTensor> tensors = op.getInputTensors();
-  if (FailureOr<MaskSummary> mask = MaskSummary::compute(op); succeeded(mask))
-    tensors.append(mask->getTensors());
-  tensors.append(op.getResultTensors());
-  return tensors;
-}
-
-StringRef mlir::attn::getRole(func::FuncOp function, Value value) {
-  StringRef role;
-  function.walk([&](AttentionOpInterface op) {
-    for (const NamedTensor &tensor : getTensors(op))
-      if (tensor.value == value && role.empty())
-        role = tensor.name;
-  });
-  return role;
-}
 
 //===----------------------------------------------------------------------===//
 // Sizes
@@ -49,7 +32,7 @@ public:
   }
 
   /// Chooses the open sizes of the op's tensors so that they agree.
-  void complete(AttentionOpInterface op, bool uniform);
+  void complete(const Use &use, bool uniform);
 
   /// The length that a tensor of offsets divides.
   DenseMap<Value, int64_t> tokenCounts;
@@ -81,9 +64,9 @@ int64_t Shapes::settle(Axis axis, int64_t fallback) {
   return chosen;
 }
 
-void Shapes::complete(AttentionOpInterface op, bool uniform) {
+void Shapes::complete(const Use &use, bool uniform) {
   using enum Axis;
-  tensors = getTensors(op);
+  tensors = use.tensors;
   auto pick = [&](int64_t size) { return uniform ? kUniformSize : size; };
   settle(Batch, pick(2));
   settle(Offsets, pick(5));
@@ -91,7 +74,7 @@ void Shapes::complete(AttentionOpInterface op, bool uniform) {
       settle(QueryLength, find(KeyLength).value_or(pick(kLength)));
   int64_t keys = settle(KeyLength, queries);
 
-  IntegerAttr stated = op.getGroupSizeAttr();
+  IntegerAttr stated = AttentionOpInterface(use.op).getGroupSizeAttr();
   std::optional<int64_t> heads = find(QueryHeads);
   int64_t group = heads || uniform ? 1 : 2;
   if (stated)
@@ -156,15 +139,17 @@ FailureOr<std::vector<Array>>
 mlir::attn::completeInputs(func::FuncOp function,
                            std::vector<std::optional<Array>> given,
                            uint64_t seed) {
+  SmallVector<Use> uses = findUses(function);
   Shapes shapes;
   bool uniform = false;
   for (auto [argument, array] : llvm::zip(function.getArguments(), given)) {
     if (array)
       llvm::copy(array->getType().getShape(), shapes[argument].begin());
     uniform |= ShapedType::isDynamicShape(shapes[argument]) &&
-               getRole(function, argument).empty();
+               getRole(uses, argument).empty();
   }
-  function.walk([&](AttentionOpInterface op) { shapes.complete(op, uniform); });
+  for (const Use &use : uses)
+    shapes.complete(use, uniform);
 
   std::vector<Array> inputs;
   for (auto [argument, array] : llvm::zip(function.getArguments(), given)) {
@@ -181,13 +166,13 @@ mlir::attn::completeInputs(func::FuncOp function,
     // Other integers stay zero, which is safe as an index or a position.
     std::seed_seq seeds{seed, uint64_t{argument.getArgNumber()}};
     std::mt19937_64 random(seeds);
-    if (getRole(function, argument) == "scales")
+    if (getRole(uses, argument) == "scales")
       fillScales(*made);
     else if (made->holdsFloats())
       fillNormal(*made, random);
     else if (shapes.tokenCounts.contains(argument))
       fillOffsets(*made, shapes.tokenCounts[argument], random);
-    else if (getRole(function, argument).ends_with("segment_ids"))
+    else if (getRole(uses, argument).ends_with("segment_ids"))
       fillIds(*made, seed);
     inputs.push_back(std::move(*made));
   }

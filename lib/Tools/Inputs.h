@@ -8,10 +8,6 @@
 
 namespace mlir::attn {
 
-/// What the function's attention ops call `value`, as in "q" or "segment_ids";
-/// empty if it is none of their tensors.
-StringRef getRole(func::FuncOp function, Value value);
-
 /// Gives an array for each argument of `function`: the one in `given`, or else
 /// one that is made from `seed`, with small sizes that suit the others.
 FailureOr<std::vector<Array>>

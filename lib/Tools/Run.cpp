@@ -5,6 +5,7 @@
 #include "Files.h"
 #include "Inputs.h"
 #include "Npy.h"
+#include "Uses.h"
 #include "attn-c/Runtime.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
 #include "attn/Dialect/Attn/Transforms/Legality.h"
@@ -101,8 +102,9 @@ static Subject describe(SourceFile &source, func::FuncOp function) {
     addName(subject.argumentNames, source.getName(argument), "arg");
   for (auto exit : function.getOps<func::ReturnOp>())
     subject.results = exit.getOperands();
+  SmallVector<Use> uses = findUses(function);
   for (Value result : subject.results)
-    addName(subject.resultNames, getRole(function, result), "result");
+    addName(subject.resultNames, getRole(uses, result), "result");
   return subject;
 }
 
