@@ -40,6 +40,11 @@ def test_documents_fill_their_rows_and_follow_the_seed():
     assert first.documents != second.documents
 
 
+def test_gradients_of_zero_can_be_checked(machine):
+    lone_keys = Workload("lone", "custom", ((70,),), 2, 1, 64, causal=True, window=1)
+    assert not Race(lone_keys, machine, METHOD).enter(OURS).failure
+
+
 def test_the_timed_backward_is_one_operator(device):
     seen = []
 

@@ -28,7 +28,9 @@ _NO_DISK_CACHES = {
 
 
 def _make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m attn_mlir.bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m attn_mlir.bench", description=__doc__, allow_abbrev=False
+    )
     _options.add_workload_options(parser)
     parser.add_argument(
         "-c",

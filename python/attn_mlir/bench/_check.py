@@ -60,8 +60,10 @@ def verify(results: dict[str, Tensor], expected: dict[str, Tensor]) -> float:
     for name, result in results.items():
         want = expected[name]
         error = result.detach().float() - want
-        l2 = float(torch.linalg.vector_norm(error) / torch.linalg.vector_norm(want))
-        peak = float(error.abs().max() / want.abs().max())
+        # A gradient of zero, as with one key a row, is a difference of terms of about size 1.
+        size = want if want.any() else torch.ones_like(want)
+        l2 = float(torch.linalg.vector_norm(error) / torch.linalg.vector_norm(size))
+        peak = float(error.abs().max() / size.abs().max())
         if not (l2 <= _RELATIVE_L2_LIMIT and peak <= _RELATIVE_MAX_LIMIT):
             faults.append(f"{name} is off by {l2:.2g} (L2) and {peak:.2g} (largest)")
         largest = max(largest, l2)

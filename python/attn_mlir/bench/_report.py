@@ -87,8 +87,8 @@ class Report:
             return ("-" if value is None else format(value, style)).rjust(width)
 
         cells = [
-            f"{t.median_ms:12.3f}{t.spread:7.1%}{self._tflops(w, direction, t.median_ms):8.3g}"
-            f"{t.median_ms / self.floor_ms(w, direction):7.2f}"
+            f"{t.median_ms:12.3f} {t.spread:6.1%} {self._tflops(w, direction, t.median_ms):7.3g}"
+            f" {t.median_ms / self.floor_ms(w, direction):6.2f}"
             for direction, t in result.timings.items()
         ]
         extra = result.extra_bytes

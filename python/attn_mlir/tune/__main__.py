@@ -135,7 +135,9 @@ def _tune(options: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m attn_mlir.tune", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m attn_mlir.tune", description=__doc__, allow_abbrev=False
+    )
     _options.add_workload_options(parser)
     parser.add_argument("--direction", choices=("forward", "backward"), help="default: both")
     parser.add_argument("--rounds", type=_options.positive, default=4, help="steps at most")
