@@ -203,8 +203,11 @@ static constexpr Row kFloat8Rows[] = {
   {"gfx9", "forward", 256,
    "rows = 128, columns = 64, depth_multiple = 32, synchronous = true, "
    "groups = 4, stages = 1, in_registers = 1"},
+  {"gfx9", "backward", 64,
+   "rows = 128, columns = 64, depth_multiple = 64, synchronous = true, "
+   "groups = 4, exchange_stages = 1, in_registers = 2"},
   {"gfx9", "backward", 128,
-   "rows = 128, columns = 32, depth_multiple = 64, synchronous = true, "
+   "rows = 128, columns = 32, depth_multiple = 128, synchronous = true, "
    "groups = 4, exchange_stages = 1, in_registers = 2"},
   {"gfx9", "backward_q", 128,
    "rows = 128, columns = 32, depth_multiple = 32, synchronous = true, "

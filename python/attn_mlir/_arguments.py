@@ -5,13 +5,16 @@ They cover what the call means. What a target can do is for the compiler to say.
 """
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 Corner = Literal["top_left", "bottom_right"]
 Window = tuple[int | None, int | None]
 
-_LARGEST_F32 = 3.4028234663852886e38
+KEYWORDS = ("segment_ids", "kv_segment_ids", "causal", "window", "corner", "scale", "deterministic")
+"""Those that every kind of `attention` takes."""
+
+LARGEST_F32 = 3.4028234663852886e38
 # No row is this long, and the compiler's arithmetic on it cannot overflow.
 _OPEN_WINDOW = 1 << 60
 
@@ -44,6 +47,12 @@ class Framework(NamedTuple):
 def check_flag(name: str, value: object) -> None:
     if value is not True and value is not False:
         raise TypeError(f"{name} is {value!r}, but must be True or False")
+
+
+def check_keywords(keywords: Iterable[str], allowed: Sequence[str]) -> None:
+    for name in keywords:
+        if name not in allowed:
+            raise TypeError(f"{name} is no argument here; the options are {', '.join(allowed)}")
 
 
 def check_array(
@@ -151,7 +160,7 @@ def _check_scale(scale: object) -> float | None:
         return None
     if isinstance(scale, bool) or not isinstance(scale, (float, numbers.Real)):
         raise TypeError(f"scale is {scale!r}, but must be a number or None")
-    if not abs(float(scale)) <= _LARGEST_F32:
+    if not abs(float(scale)) <= LARGEST_F32:
         raise ValueError(f"scale is {scale}, but must be finite in float32")
     return float(scale)
 

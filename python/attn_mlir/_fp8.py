@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from attn_mlir import _arguments
+from attn_mlir import _arguments, _custom
 from attn_mlir._arguments import Array, Framework
 
 FORWARD_SCALES = ("descale_q", "descale_k", "descale_v", "descale_s", "scale_s", "scale_o")
@@ -24,6 +24,8 @@ LARGEST_ACTIVATION = 448.0
 LARGEST_GRADIENT = 57344.0 / 2
 # The product of two scales stays within float32.
 LARGEST_EXPONENT = 60
+# That of the longest row. Where no row sees a key, the amax is zero.
+_LEAST_AMAX_S = 2.0**-30
 
 
 class Types(NamedTuple):
@@ -39,6 +41,15 @@ def count_numbers(is_backward: bool) -> tuple[int, int]:
     if is_backward:
         return len(SCALES), len(BACKWARD_AMAXES)
     return len(FORWARD_SCALES), len(FORWARD_AMAXES)
+
+
+def check_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns them without those of `attention` that ask for nothing."""
+    given = {name: keywords[name] for name in _custom.Arguments._fields if name in keywords}
+    _custom.refuse(_custom.Arguments(**given), "in FP8")
+    others = {name: value for name, value in keywords.items() if name not in given}
+    _arguments.check_keywords(others, _arguments.KEYWORDS)
+    return others
 
 
 def check_dtype(name: str, dtype: object, allowed: tuple[str, ...]) -> str:
@@ -96,8 +107,8 @@ def list_scales(framework: Framework, params: Mapping[str, Any], is_backward: bo
             raise TypeError(
                 f"{name} is {value!r}, but must be a {framework.array_name} or a number"
             )
-        elif name in SCALES and not 0 < value < math.inf:
-            raise ValueError(f"{name} is {value}, but must be positive and finite")
+        elif name in SCALES and not 0 < value <= _arguments.LARGEST_F32:
+            raise ValueError(f"{name} is {value}, but must be positive, and finite in float32")
     return [given[name] for name in (SCALES if is_backward else FORWARD_SCALES)]
 
 
@@ -107,8 +118,18 @@ def manage_forward(scales: Sequence[Any], largest: float) -> dict[str, Any]:
     return dict(zip(FORWARD_SCALES, (*descales, largest, 1.0), strict=True))
 
 
-def manage_backward(forward: Mapping[str, Any], dout_scale: Any, dp_scale: Any) -> dict[str, Any]:
-    found = {"descale_dO": 1 / dout_scale, "descale_dP": 1 / dp_scale, "scale_dP": dp_scale}
+def manage_backward(
+    forward: Mapping[str, Any], amax_s: Any, dout_scale: Any, dp_scale: Any
+) -> dict[str, Any]:
+    """The largest weight goes to the top of the format, since in long rows all are small."""
+    largest = amax_s.clip(min=_LEAST_AMAX_S)
+    found = {
+        "scale_s": forward["scale_s"] / largest,
+        "descale_s": forward["descale_s"] * largest,
+        "descale_dO": 1 / dout_scale,
+        "descale_dP": 1 / dp_scale,
+        "scale_dP": dp_scale,
+    }
     return dict.fromkeys(SCALES, 1.0) | dict(forward) | found
 
 

@@ -82,17 +82,18 @@ def _managed_forward(call: Call, operands: Arrays) -> tuple[jax.Array, Any]:
         quantized[name] = (x * scales[-1]).astype(jnp.float8_e4m3fn)
     params = _fp8.manage_forward(scales, _fp8.LARGEST_ACTIVATION)
     results = run_forward(call, quantized, params, operands["q"].dtype.name)
-    return results["out"], (quantized, results["out"], results["lse"], params)
+    out = results["out"]
+    return out, (quantized, out, results["lse"], results["amaxes"][0], params)
 
 
 def _managed_backward(call: Call, residuals: Any, seed: jax.Array) -> Any:
-    operands, out, lse, params = residuals
+    operands, out, lse, amax_s, params = residuals
     dout = _without_padding(seed, operands.get("segment_ids"))
     norm = jnp.linalg.norm(dout, axis=3).max(initial=0)
     bound = _fp8.bound_dp(norm, params["descale_v"], call.options.scale, operands["q"], out)
     scales = [_choose_scale(amax, _fp8.LARGEST_GRADIENT) for amax in (norm, bound)]
     saved = {"out": out, "lse": lse, "dout": (dout * scales[0]).astype(jnp.float8_e5m2)}
-    params = _fp8.manage_backward(params, *scales)
+    params = _fp8.manage_backward(params, amax_s, *scales)
     results = run_backward(call, operands | saved, params, "qkv", out.dtype.name)
     return ({name: results.get(f"d{name}") for name in operands},)
 

@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attn_mlir import _arguments, _capi, _fp8, _torch_ops
-from attn_mlir._arguments import Corner, Window
+from attn_mlir import _capi, _fp8, _torch_calls, _torch_ops
 from attn_mlir._torch_ops import DTYPE_NAMES, SHARED_SCHEMA, TENSOR_FIELDS, TORCH, Call
 
 _SHARED = len(Call._fields)
@@ -72,26 +71,19 @@ torch.library.register_fake(backward_op, _allocate_gradients)
 
 
 def _check_call(
-    dtypes: tuple[str, ...],
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    segment_ids: Tensor | None = None,
-    kv_segment_ids: Tensor | None = None,
-    causal: bool = False,
-    window: Window | None = None,
-    corner: Corner | None = None,
-    scale: float | None = None,
-    deterministic: bool = False,
+    dtypes: tuple[str, ...], q: Tensor, k: Tensor, v: Tensor, options: Mapping[str, Any]
 ) -> Call:
-    _arguments.check_flag("deterministic", deterministic)
-    options = _arguments.check_batched(
-        TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
-    )
-    _fp8.check_dtype("q", q.dtype, dtypes)
-    return Call(
-        q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
-    )
+    call = _torch_calls.check_call(q, k, v, **_fp8.check_keywords(options))
+    _fp8.check_dtype("q", call.q.dtype, dtypes)
+    return call
+
+
+def _check_result_dtype(name: str, given: object, default: torch.dtype) -> torch.dtype:
+    dtype = default if given is None else given
+    if not isinstance(dtype, torch.dtype):
+        raise TypeError(f"{name} is to have dtype {dtype!r}, but that must be a torch.dtype")
+    _fp8.check_result_dtype(name, dtype)
+    return dtype
 
 
 def _gather(params: Mapping[str, Any], q: Tensor, is_backward: bool) -> Tensor:
@@ -126,9 +118,8 @@ def fp8_attention_forward(
     Returns:
         `out`, `lse`, `amax_s` and `amax_o`.
     """
-    call = _check_call(_fp8.FORMATS, q, k, v, **options)
-    dtype = out_dtype or q.dtype
-    _fp8.check_result_dtype("out", dtype)
+    call = _check_call(_fp8.FORMATS, q, k, v, options)
+    dtype = _check_result_dtype("out", out_dtype, q.dtype)
     out, lse, amaxes = forward_op(*call, _gather(fp8_params, q, is_backward=False), dtype)
     return out, lse, amaxes[0], amaxes[1]
 
@@ -160,11 +151,10 @@ def fp8_attention_backward(
     Returns:
         `dq`, `dk`, `dv`, `amax_dQ`, `amax_dK`, `amax_dV` and `amax_dP`.
     """
-    call = _check_call(_fp8.FORMATS, q, k, v, **options)
+    call = _check_call(_fp8.FORMATS, q, k, v, options)
     _fp8.check_saved(TORCH, q, v, out, lse, dout)
     _fp8.check_wanted(wanted)
-    dtype = grad_dtype or dout.dtype
-    _fp8.check_result_dtype("a gradient", dtype)
+    dtype = _check_result_dtype("a gradient", grad_dtype, dout.dtype)
     scales, flags = _gather(fp8_params, q, is_backward=True), [name in wanted for name in "qkv"]
     *gradients, amaxes = backward_op(*call, scales, out, lse, dout, flags, dtype)
     return *(g if keep else None for g, keep in zip(gradients, flags, strict=True)), *amaxes
@@ -220,22 +210,23 @@ class _Managed(torch.autograd.Function):
         scales = _choose_scales(amaxes, largest)
         operands = [_quantize(x, scales[n], ids, dtype) for n, (x, ids) in enumerate(pairs)]
         gathered = _gather(_fp8.manage_forward(scales.unbind(), largest), call.q, is_backward=False)
-        out, lse, _ = forward_op(*operands, *call[3:], gathered, call.q.dtype)
-        ctx.save_for_backward(*operands, call.segment_ids, call.kv_segment_ids, gathered, out, lse)
+        out, lse, found = forward_op(*operands, *call[3:], gathered, call.q.dtype)
+        ctx.save_for_backward(*operands, *call[3:5], gathered, found[0], out, lse)
         ctx.constants = arguments[5:]
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> Any:
-        *tensors, gathered, out, lse = ctx.saved_tensors
+        *tensors, gathered, amax_s, out, lse = ctx.saved_tensors
         call, (dout,) = Call(*tensors, *ctx.constants), grads
         params = dict(zip(_fp8.FORWARD_SCALES, gathered.unbind(), strict=True))
         norm = _measure(dout, 2, call.segment_ids)
         bound = _fp8.bound_dp(norm, params["descale_v"], call.scale, call.q, call.v)
         scales = _choose_scales(torch.stack([norm, bound]), _fp8.LARGEST_GRADIENT)
         dout = _quantize(dout, scales[0], call.segment_ids, _formats_of(out.device)[1])
-        gathered = _gather(_fp8.manage_backward(params, *scales.unbind()), out, is_backward=True)
+        params = _fp8.manage_backward(params, amax_s, *scales.unbind())
+        gathered = _gather(params, out, is_backward=True)
         wanted = list(ctx.needs_input_grad[:3])
         results = backward_op(*call, gathered, out, lse, dout, wanted, out.dtype)
         gradients = [g if keep else None for g, keep in zip(results[:3], wanted, strict=True)]
@@ -249,5 +240,7 @@ def fp8_attention(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
     `options` are `segment_ids`, `kv_segment_ids`, `causal`, `window`, `corner`, `scale` and
     `deterministic`.
     """
-    out: Tensor = _Managed.apply(*_check_call(_fp8.HALVES, q, k, v, **options))
+    if _torch_ops.is_transformed():
+        raise NotImplementedError("fp8_attention works under no vmap, torch.func or forward mode")
+    out: Tensor = _Managed.apply(*_check_call(_fp8.HALVES, q, k, v, options))
     return out

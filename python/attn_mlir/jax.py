@@ -120,6 +120,8 @@ def _check_shard(
     axes: tuple[Hashable, ...], q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any
 ) -> tuple[Call, Arrays]:
     _custom.refuse_pairwise(keywords)
+    allowed = *_arguments.KEYWORDS, *_custom.Arguments._fields, "dropout_key"
+    _arguments.check_keywords(keywords, allowed)
     call, operands = _check_call(q, k, v, **keywords)
     if "diagonal" in operands:
         operands["diagonal"] *= jax.lax.axis_size(axes)
@@ -243,9 +245,7 @@ def all_to_all_attention(
 def _check_fp8(
     dtypes: tuple[str, ...], q: jax.Array, k: jax.Array, v: jax.Array, **keywords: Any
 ) -> tuple[Call, Arrays]:
-    given = {name: keywords[name] for name in _custom.Arguments._fields if name in keywords}
-    _custom.refuse(_custom.Arguments(**given), "in FP8")
-    call, operands = _check_call(q, k, v, **keywords)
+    call, operands = _check_call(q, k, v, **_fp8.check_keywords(keywords))
     _fp8.check_dtype("q", q.dtype, dtypes)
     return call, operands
 

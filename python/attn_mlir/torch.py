@@ -11,6 +11,7 @@ from attn_mlir import (
     _arguments,
     _custom,
     _torch_all_to_all,
+    _torch_calls,
     _torch_custom,
     _torch_plans,
     _torch_replay,
@@ -41,47 +42,8 @@ __all__ = [
 ]
 
 
-def _autocast(*operands: Tensor) -> tuple[Tensor, ...]:
-    """Casts them as autocast does those of a matrix product."""
-    device = "cuda" if isinstance(operands[0], Tensor) and operands[0].is_cuda else "cpu"
-    if not torch.is_autocast_enabled(device):
-        return operands
-    dtype = torch.get_autocast_dtype(device)
-    castable = torch.float32, torch.float16, torch.bfloat16
-    return tuple(
-        t.to(dtype) if isinstance(t, Tensor) and t.dtype in castable else t for t in operands
-    )
-
-
 def _fields(options: Options) -> dict[str, Any]:
     return dict(zip(Options._fields, options, strict=True))
-
-
-def _check_call(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    segment_ids: Tensor | None = None,
-    kv_segment_ids: Tensor | None = None,
-    causal: bool = False,
-    window: Window | None = None,
-    corner: Corner | None = None,
-    scale: float | None = None,
-    deterministic: bool = False,
-    plan: Plan | None = None,
-) -> Call:
-    _arguments.check_flag("deterministic", deterministic)
-    q, k, v = _autocast(q, k, v)
-    options = _arguments.check_batched(
-        TORCH, q, k, v, segment_ids, kv_segment_ids, causal, window, corner, scale
-    )
-    call = Call(
-        q, k, v, segment_ids, kv_segment_ids, None, None, None, None, *options, deterministic
-    )
-    if plan is None:
-        return call
-    ids = {"segment_ids": segment_ids, "kv_segment_ids": kv_segment_ids}
-    return _torch_plans.apply(plan, call, False, **ids, causal=causal, window=window, corner=corner)
 
 
 def _dispatch(call: Call, extras: Extras | None = None) -> tuple[Tensor, Tensor]:
@@ -102,10 +64,10 @@ def _attend(call: Call, given: tuple[Any, ...], corner: Corner | None) -> Any:
 
 
 def _replay(q: Tensor, k: Tensor, v: Tensor, options: tuple[Any, ...], wants_lse: bool) -> Any:
-    """Skips `_check_call`, whose arguments these are, if a call like this one has passed it."""
+    """Skips `check_call`, whose arguments these are, if a call like this one has passed it."""
     ids, kv_ids, causal, window, corner, scale, deterministic, plan = options
     if torch._C._is_any_autocast_enabled():
-        q, k, v = _autocast(q, k, v)
+        q, k, v = _torch_calls.autocast(q, k, v)
     # Values are checked each time, since a bad one can equal a good one, as 1 does True.
     _arguments.check_flag("deterministic", deterministic)
     signature = (
@@ -120,7 +82,7 @@ def _replay(q: Tensor, k: Tensor, v: Tensor, options: tuple[Any, ...], wants_lse
         if plan is None:
             return replay.repeat((q, k, v, ids, kv_ids, None, None, None, None), wants_lse)
         return replay.repeat((q, k, v, *_torch_plans.get_tensors(plan, flat=False)), wants_lse)
-    call = _check_call(q, k, v, *options)
+    call = _torch_calls.check_call(q, k, v, *options)
     results = _dispatch(call)
     _torch_replay.record(signature, call, *results)
     return results
@@ -188,7 +150,7 @@ def attention(
     if _torch_replay.is_possible() and _custom.is_plain(*given):
         results = _replay(q, k, v, options, return_lse)
     else:
-        call = _check_call(q, k, v, *options)
+        call = _torch_calls.check_call(q, k, v, *options)
         results = _attend(call, given, corner if plan is None else plan._corner)
     return results if return_lse else results[0]
 
@@ -223,7 +185,7 @@ def varlen_attention(
     """
     _arguments.check_flag("deterministic", deterministic)
     _arguments.check_flag("return_lse", return_lse)
-    q, k, v = _autocast(q, k, v)
+    q, k, v = _torch_calls.autocast(q, k, v)
     _arguments.check_operands(TORCH, q, k, v, flat=True)
     call = Call(q[None], k[None], v[None], deterministic=deterministic)
     if plan is not None:
@@ -250,10 +212,11 @@ def _check_shard(
     if options.get("plan") is not None:
         raise ValueError("plan is given, but context parallelism takes segment_ids instead")
     _custom.refuse_pairwise(options)
+    _arguments.check_keywords(options, (*_arguments.KEYWORDS, *_custom.Arguments._fields, "plan"))
     given = _custom.Arguments(
         **{n: options.pop(n) for n in _custom.Arguments._fields if n in options}
     )
-    call = _check_call(q, k, v, **options)
+    call = _torch_calls.check_call(q, k, v, **options)
     if _custom.is_plain(*given):
         return call, None
     return call, _torch_custom.prepare(call, given, options.get("corner"))

@@ -10,6 +10,7 @@ import torch
 import attn_mlir.jax
 import emulation
 import reference
+from attn_mlir import _kernels, _support
 from attn_mlir.torch import attention, fp8_attention, fp8_attention_backward, fp8_attention_forward
 from fp8_checking import run
 from fp8_reference import E4M3, E5M2, Case, error, saturate, unfused
@@ -132,7 +133,7 @@ def test_managed_scales(draw, device, dtype):
     check_managed((out, *gradients), operands, dout, **options)
 
 
-@pytest.mark.parametrize(("chip", "dim"), [("gfx942", 128), ("gfx950", 64)])
+@pytest.mark.parametrize(("chip", "dim"), [("gfx942", 128), ("gfx942", 48), ("gfx950", 64)])
 def test_amd(monkeypatch, tmp_path_factory, chip, dim):
     emulation.emulate(monkeypatch, chip, tmp_path_factory)
     families = [(E4M3, E5M2), (torch.float8_e4m3fnuz, torch.float8_e5m2fnuz)]
@@ -140,9 +141,49 @@ def test_amd(monkeypatch, tmp_path_factory, chip, dim):
     operands = reference.draw("cpu", 1, 300, heads=2, kv_heads=1, dim=dim, dtype=F32)
     masks = {"segment_ids": documents("cpu")[:1], "causal": True}
     case = Case(operands, activation=activation, grad=grad, **masks)
-    case.check(*run(case, deterministic=chip == "gfx950"))
+    case.check(*run(case))
+    if chip == "gfx950":
+        case.check(*run(case, deterministic=True))
     with pytest.raises(ValueError, match=f"but the FP8 of target {chip} is"):
         fp8_attention_forward(*(t.to(wrong) for t in operands), case.params)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "gfx942", "gfx950"])
+@pytest.mark.parametrize(("dim", "v_dim"), [(16, 16), (16, 128), (128, 16), (80, 64)])
+def test_each_row_of_schedules_takes_uneven_head_sizes(target, dim, v_dim):
+    dtype = "float8_e4m3fnuz" if target == "gfx942" else "float8_e4m3fn"
+    for variant in _support.state_call(dtype, dim, v_dim):
+        assert _kernels.compile_kernel(variant, target)
+
+
+def test_long_rows_keep_their_small_weights_in_the_backward(draw):
+    def find_error(keys):
+        q, k, v = draw(1, 16, keys, heads=1, kv_heads=1, dim=16, dtype=BF16)
+        q, dout = q / 4, torch.randn_like(q)
+        (dv,) = torch.autograd.grad(fp8_attention(q, k, v.requires_grad_()), v, dout)
+        return error(dv, unfused(q, k, v.detach(), dout)["dV"])
+
+    assert find_error(2**19) <= 1.5 * find_error(2**10)
+
+
+def test_float16_results_saturate(draw):
+    case = Case(draw(1, 70))
+    q, k, v, dout = case.tensors.values()
+    params = case.params | {f"scale_{name}": 1e9 for name in ("o", "dQ", "dK", "dV")}
+    out, lse, *_ = fp8_attention_forward(q, k, v, case.params)
+    large = fp8_attention_forward(q, k, v, params, out_dtype=F16)[0]
+    gradients = fp8_attention_backward(q, k, v, out, lse, dout, params, grad_dtype=F16)[:3]
+    for result in (large, *gradients):
+        assert result.max() == -result.min() == torch.finfo(F16).max
+
+
+def test_managed_call_under_autocast(draw, device):
+    operands = draw(1, 20)
+    with torch.autocast(device.type, BF16):
+        out = fp8_attention(*operands)
+    assert torch.equal(out, fp8_attention(*(t.to(BF16) for t in operands)))
+    with pytest.raises(NotImplementedError, match="no vmap"):
+        torch.vmap(fp8_attention)(out[None], out[None], out[None])
 
 
 def test_managed_zeros_and_infinities(draw):
@@ -227,7 +268,10 @@ def test_refusals(draw):
         (lambda: forward(case.params | {"scale_o": 0}), "scale_o is 0, but must be positive"),
         (lambda: forward(case.params | {"scale_o": torch.ones(2)}), "must be one number"),
         (lambda: forward(case.params, out_dtype=F32), "out has dtype float32"),
-        (lambda: forward(case.params, softcap=30.0), "softcap"),
+        (lambda: forward(case.params, softcap=30.0), "softcap is not supported in FP8"),
+        (lambda: forward(case.params, casual=True), "casual is no argument here; the options"),
+        (lambda: forward(case.params, out_dtype="bfloat16"), "must be a torch.dtype"),
+        (lambda: forward(case.params | {"scale_o": 1e60}), "finite in float32"),
         (lambda: backward(lse, dout.to(BF16)), "dout has dtype bfloat16"),
         (lambda: backward(lse[..., 1:], dout), "lse has shape"),
         (lambda: backward(lse, dout, wanted="x"), "wanted is 'x'"),

@@ -103,9 +103,9 @@ private:
                                 /*isUnsignedCast=*/false);
   }
 
-  /// To FP8 it saturates, whoever lowers the conversion.
+  /// With scales it saturates, whoever lowers the conversion.
   Value narrow(Value value, Type type) {
-    if (isFloat8(type)) {
+    if (isFloat8(type) || (type.isF16() && op.getScales())) {
       double largest = getLargest(cast<FloatType>(type));
       value = arith::MinimumFOp::create(b, value, getConstant(largest));
       value = arith::MaximumFOp::create(b, value, getConstant(-largest));

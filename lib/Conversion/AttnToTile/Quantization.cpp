@@ -2,6 +2,7 @@
 
 #include "Quantization.h"
 
+#include "attn/Support/Float8.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
@@ -47,6 +48,12 @@ void Quantization::store(Expr tile, Amax amax, Scale scale, Value buffer,
   if (*this) {
     measure(amax, raise(b.filled(rows.size(), 0), tile), buffer, rows);
     tile = tile * get(1, scale);
+    // A conversion to FP8 saturates by itself, and bf16 has the range of f32.
+    if (auto half = dyn_cast<Float16Type>(getElementTypeOrSelf(buffer))) {
+      Expr largest = tile.like(getLargest(half));
+      tile = b(arith::MinimumFOp::create(b, tile, largest));
+      tile = b(arith::MaximumFOp::create(b, tile, largest * -1));
+    }
   }
   b.store(tile, buffer, rows, column);
 }
