@@ -49,6 +49,8 @@ def _mask_of(module: torch.nn.Module, given: object, options: dict[str, Any]) ->
     # The model built no mask, so its layers say what they want.
     if (causal := options.get("is_causal")) is None:
         causal = getattr(module, "is_causal", not _is_across(module, causal=False))
+        # BridgeTower's layers claim to be causal outside a decoder, and eagerly are not.
+        causal = causal and getattr(module, "is_decoder", True)
     mask = Mask(causal=bool(causal))
     if size := options.get("sliding_window"):
         mask.narrow_window(size - 1, size - 1)

@@ -221,6 +221,13 @@ def test_a_mask_of_keys_serves_other_queries():
         assert_close(attend(torch.nn.Module(), q, k, v, mask)[0], expected.transpose(1, 2))
 
 
+def test_an_encoders_layer_without_a_mask_is_never_causal():
+    layer = SimpleNamespace(is_causal=True, is_decoder=False)
+    q, k, v = torch.randn(3, 1, 4, 9, 16)
+    out, _ = transformers.AttentionInterface()["attn_mlir"](layer, q, k, v, None)
+    assert_close(out, torch.nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2))
+
+
 def test_cross_attention():
     layers = {f"{side}_layers": 1 for side in ("encoder", "decoder")}
     heads = {f"{side}_attention_heads": 4 for side in ("encoder", "decoder")}
