@@ -72,7 +72,7 @@ class StandIns(TorchFunctionMode):
         return self._unwrap(result)
 
     def _wrap(self, value: Any) -> Tensor:
-        tensor = torch.empty(value.shape, dtype=value.dtype, device=self._device)
+        tensor = torch.zeros(value.shape, dtype=value.dtype, device=self._device)
         number = len(self._values)  # noqa: F841 (`_mark` reads it)
         comptime(_mark)
         self._values[tensor] = value
