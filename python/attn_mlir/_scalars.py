@@ -351,7 +351,7 @@ OPERATIONS: dict[str, Operation] = {
     "clamp": _clamp,
     "clamp_min": lambda t, input, min: _clamp(t, input, min),
     "clamp_max": lambda t, input, max: _clamp(t, input, None, max),
-    "relu": lambda t, input, inplace=False: _where(t, t.apply("le", input, 0), 0, input),
+    "relu": lambda t, input: _where(t, t.apply("le", input, 0), 0, input),
     "sigmoid": _sigmoid,
 }
 

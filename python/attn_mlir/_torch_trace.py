@@ -1,7 +1,7 @@
 """Traces `score_mod` and `mask_mod`, by calling them on scalars that PyTorch defers to."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, partialmethod
 from typing import Any
 
 import torch
@@ -12,8 +12,8 @@ from attn_mlir._scalars import Scalar, Trace
 
 _DTYPES = {"i1": torch.bool, "i32": torch.int32, "i64": torch.int64, "f32": torch.float32}
 _REFLECTED = {f"r{method}": name for method, name in _scalars.OPERATORS.items()} | {"rdiv": "div"}
+_AUGMENTED = {f"i{method}": name for method, name in _scalars.OPERATORS.items()}
 _ALIASES = _scalars.OPERATORS | {
-    **{f"i{method}": name for method, name in _scalars.OPERATORS.items()},
     "absolute": "abs",
     "clip": "clamp",
     "divide": "div",
@@ -29,6 +29,7 @@ _ALIASES = _scalars.OPERATORS | {
     "less_equal": "le",
     "not_equal": "ne",
 }
+_OVERWRITTEN = "%overwritten"
 _PYTHON_TYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 
 
@@ -118,9 +119,26 @@ def _call(name: str, *operands: Any, **options: Any) -> Any:
     return trace.apply(_ALIASES.get(name, name), *operands, **options)
 
 
-def _call_function(name: str, *operands: Any, **options: Any) -> Any:
-    """`name` is the `__name__` of one of PyTorch's functions."""
-    return _call(name.partition(".")[0].removeprefix("special_").strip("_"), *operands, **options)
+def _call_in_place(name: str, target: Any, *operands: Any, **options: Any) -> Any:
+    """Only the result may be used afterwards, as after `x += 1`."""
+    trace = _find_traced((target, *operands, *options.values())).trace
+    if not isinstance(target, Scalar):
+        trace.refuse(f"{name} in place on a tensor")
+    result = _call(name, target, *operands, **options)
+    target.name = _OVERWRITTEN
+    return result
+
+
+def _call_function(function: Any, *operands: Any, **options: Any) -> Any:
+    given = function.__name__.partition(".")[0].removeprefix("special_")
+    name = given.strip("_")
+    if given in ("__bool__", "__float__", "__index__", "__int__"):
+        return getattr(Scalar, given.replace("__int__", "__index__"))(*operands)
+    if function is Tensor.where:
+        operands = operands[1], operands[0], *operands[2:]
+    if name in _AUGMENTED or given == f"{name}_" or options.pop("inplace", False):
+        return _call_in_place(_AUGMENTED.get(name, name), *operands, **options)
+    return _call(name, *operands, **options)
 
 
 class _Scalar(Scalar):
@@ -145,9 +163,13 @@ class _Scalar(Scalar):
 
     @classmethod
     def __torch_function__(cls, function: Any, _: Any, operands: Any, options: Any = None) -> Any:
-        if function is Tensor.where:
-            operands = operands[1], operands[0], *operands[2:]
-        return _call_function(function.__name__, *operands, **(options or {}))
+        return _call_function(function, *operands, **(options or {}))
+
+
+for _method, _name in _AUGMENTED.items():
+    setattr(
+        _Scalar, f"__{_method}__", partialmethod(lambda x, n, y: _call_in_place(n, x, y), _name)
+    )
 
 
 def _fix(number: Any) -> Any:
@@ -179,7 +201,10 @@ def trace(
         # Its imports are slow too.
         from attn_mlir._torch_stand_ins import StandIns
 
-        result = StandIns((Scalar, _Part), _call_function, device).call(function, body.arguments())
+        result = StandIns((Scalar, _Part), _call_function, device).call(function, body)
     else:
         result = function(*body.arguments())
-    return body.finish(result), captures.arrays
+    text = body.finish(result)
+    if _OVERWRITTEN in text:
+        body.refuse("a value that was changed in place", "; use the operation's result")
+    return text, captures.arrays

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn.attention import flex_attention
+from torch.utils.checkpoint import checkpoint
 
 import attn_mlir.numpy
 from attn_mlir import _ir, _kernels, _tools
@@ -157,6 +158,57 @@ def test_a_compiled_function_follows_numbers_that_change(device):
     for length, width in ((40, 3), (20, 5)):
         q, _, _ = draw(device, 1, length)
         assert torch.equal(compiled(q, width), attend(q, width))
+
+
+def changes_an_alias(s, *_):
+    alias = s
+    s *= 2
+    return alias
+
+
+def changes_the_operand_of_abs(s, *_):
+    size = abs(s)
+    s += 1
+    return size
+
+
+def assigns(s, *_):
+    s[...] = s * 2
+    return s
+
+
+TRAPS = {
+    "not": lambda s, b, h, i, j: s + (not j > i),
+    "int": lambda s, *_: s + int(s),
+    "alias": changes_an_alias,
+    "operand of abs": changes_the_operand_of_abs,
+    "result of abs": lambda s, *_: ((size := abs(s)).clamp_(max=1), size)[1],
+    "abs of abs": lambda s, *_: abs(abs(s) - 1) + abs(abs(s)),
+    "assignment": assigns,
+    "inplace": lambda s, *_: (torch.nn.functional.relu(s, inplace=True), s)[1],
+    "tensor": lambda s, *_: ((total := torch.zeros(())).add_(s), total)[1],
+}
+
+
+@pytest.mark.parametrize("score_mod", TRAPS.values(), ids=TRAPS)
+def test_what_is_easily_traced_wrongly_is_refused_or_right(score_mod):
+    q = draw("cpu", 1, 8, dtype=F32)[0]
+    torch.compiler.reset()
+    for run in (ours, torch.compile(ours, backend="aot_eager")):
+        try:
+            out, _ = run(q, q, q, score_mod=score_mod)
+        except (TypeError, ValueError):
+            continue
+        torch.testing.assert_close(out, unfused(q, q, q, score_mod=score_mod)[0])
+
+
+def test_a_checkpointed_function_compiles_as_one_graph(device):
+    def attend(q):
+        return checkpoint(partial(attention, **gallery.chunked(9)), q, q, q, use_reentrant=False)
+
+    q = draw(device, 1, 20)[0].requires_grad_()
+    compiled = torch.compile(attend, backend="aot_eager", fullgraph=torch.__version__ >= "2.16")
+    assert torch.equal(compiled(q), attend(q))
 
 
 def test_nothing_leaks_from_past_the_end(device):
