@@ -5,6 +5,7 @@
 #include "Uses.h"
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetOperations.h"
 
 #include <random>
 
@@ -34,6 +35,8 @@ public:
   /// Chooses the open sizes of the op's tensors so that they agree.
   void complete(const Use &use, bool uniform);
 
+  /// Whether queries get more heads than keys, where nothing says.
+  bool groupsHeads = true;
   /// The length that a tensor of offsets divides.
   DenseMap<Value, int64_t> tokenCounts;
 
@@ -64,9 +67,26 @@ int64_t Shapes::settle(Axis axis, int64_t fallback) {
   return chosen;
 }
 
+/// Whether a tensor has the keys' heads in one place and the queries' in
+/// another.
+static bool hasKeysAsQueries(ArrayRef<Use> uses) {
+  DenseSet<Value> keys, queries;
+  for (const Use &use : uses)
+    for (const NamedTensor &tensor : use.tensors) {
+      if (llvm::is_contained(tensor.axes, Axis::KeyHeads))
+        keys.insert(tensor.value);
+      if (llvm::is_contained(tensor.axes, Axis::QueryHeads))
+        queries.insert(tensor.value);
+    }
+  return llvm::set_intersects(keys, queries);
+}
+
 void Shapes::complete(const Use &use, bool uniform) {
   using enum Axis;
   tensors = use.tensors;
+  // They may have other sizes from an earlier call of the op's function.
+  for (Value result : use.op->getResults())
+    shapes.erase(result);
   auto pick = [&](int64_t size) { return uniform ? kUniformSize : size; };
   settle(Batch, pick(2));
   settle(Offsets, pick(5));
@@ -76,7 +96,7 @@ void Shapes::complete(const Use &use, bool uniform) {
 
   IntegerAttr stated = AttentionOpInterface(use.op).getGroupSizeAttr();
   std::optional<int64_t> heads = find(QueryHeads);
-  int64_t group = heads || uniform ? 1 : 2;
+  int64_t group = heads || uniform || !groupsHeads ? 1 : 2;
   if (stated)
     group = stated.getInt();
   int64_t keyHeads = settle(KeyHeads, heads ? *heads / group : pick(2));
@@ -141,6 +161,7 @@ mlir::attn::completeInputs(func::FuncOp function,
                            uint64_t seed) {
   SmallVector<Use> uses = findUses(function);
   Shapes shapes;
+  shapes.groupsHeads = !hasKeysAsQueries(uses);
   bool uniform = false;
   for (auto [argument, array] : llvm::zip(function.getArguments(), given)) {
     if (array)

@@ -3,7 +3,10 @@
 #include "Uses.h"
 
 #include "attn/Dialect/Attn/Transforms/MaskSummary.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
@@ -29,7 +32,8 @@ private:
 
 void UseFinder::link(ValueRange values, ValueRange sources) {
   for (auto [value, source] : llvm::zip(values, sources))
-    if (value.getType() == source.getType())
+    if (isa<RankedTensorType>(source.getType()) &&
+        succeeded(verifyCompatibleShape(value.getType(), source.getType())))
       origins.map(value, origins.lookupOrDefault(source));
 }
 
@@ -60,10 +64,13 @@ void UseFinder::visit(func::FuncOp function) {
     } else if (auto call = dyn_cast<func::CallOp>(op)) {
       visit(call);
     } else if (auto loop = dyn_cast<LoopLikeOpInterface>(op)) {
-      for (Region *region : loop.getLoopRegions())
-        link(region->getArguments().take_back(loop.getInits().size()),
-             loop.getInits());
+      link(loop.getRegionIterArgs(), loop.getInits());
       link(op->getResults(), loop.getInits());
+    } else if (auto condition = dyn_cast<scf::ConditionOp>(op)) {
+      link(condition.getParentOp().getAfterArguments(), condition.getArgs());
+      link(condition->getParentOp()->getResults(), condition.getArgs());
+    } else if (isa<tensor::CastOp>(op)) {
+      link(op->getResults(), op->getOperands());
     }
   });
 }

@@ -28,3 +28,12 @@ func.func @model(%x: !x, %kv: !x, %ids: !ids) -> (!x, tensor<1x1xi32>) {
       : !ids to tensor<1x1xi32>
   return %y, %last : !x, tensor<1x1xi32>
 }
+
+// Keys that are queries too must have as many heads.
+// CHECK-LABEL: @crossed
+// CHECK: check result0: {{.*}}: ok
+func.func @crossed(%x: !x, %y: !x, %ids: !ids) -> !x {
+  %a = call @layer(%x, %y, %ids) : (!x, !x, !ids) -> !x
+  %b = call @layer(%y, %a, %ids) : (!x, !x, !ids) -> !x
+  return %b : !x
+}
