@@ -6,6 +6,7 @@ Entries are machine code, so files and folders are used only if this user alone 
 import contextlib
 import hashlib
 import os
+import re
 import stat
 import tempfile
 import warnings
@@ -14,11 +15,14 @@ from pathlib import Path
 
 _DEFAULT_LIMIT_MIB = 256
 _SUFFIX = ".attn"
+_PARTIAL = "partial-"
+# The folder is the user's choice, and may hold kernel files of theirs.
+_OWN_STEM = re.compile(rf"[0-9a-f]{{64}}|{_PARTIAL}\w{{8}}")
 
 
 def directory() -> Path:
     if chosen := os.environ.get("ATTN_MLIR_CACHE_DIR"):
-        return Path(chosen)
+        return Path(os.path.expanduser(chosen))
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(caches, "attn-mlir")
 
@@ -51,7 +55,7 @@ def write(name: str, contents: bytes) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     _require_private(folder, folder.stat())
     # With an entry's suffix, what a killed writer leaves behind is evicted in its turn.
-    descriptor, partial = tempfile.mkstemp(_SUFFIX, "partial-", folder)
+    descriptor, partial = tempfile.mkstemp(_SUFFIX, _PARTIAL, folder)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(contents)
@@ -64,6 +68,8 @@ def _evict(limit: int) -> None:
     """Keeps the most recently used entries that fit."""
     entries = []
     for path in directory().glob(f"*{_SUFFIX}"):
+        if not _OWN_STEM.fullmatch(path.stem):
+            continue
         with contextlib.suppress(FileNotFoundError):
             status = path.stat()
             entries.append((status.st_mtime_ns, status.st_size, path))

@@ -97,14 +97,23 @@ def test_the_least_recently_used_entries_go(folder, monkeypatch):
     payload = bytes(400_000)
     for key in ("first", "second"):
         _cache.fetch(key, lambda: payload)
+    others = folder / "notes.txt", folder / "kernel.attn"
+    for path in (*others, folder / "partial-k1ll3d_x.attn"):
+        path.write_bytes(payload)
     for entry in folder.iterdir():
         os.utime(entry, (1, 1))
-    (folder / "notes.txt").write_bytes(payload)
     _cache.fetch("first", pytest.fail)
     _cache.fetch("third", lambda: payload)
     assert _cache.fetch("first", pytest.fail) == payload
     assert _cache.fetch("second", lambda: b"gone") == b"gone"
-    assert (folder / "notes.txt").exists()
+    assert all(path.exists() for path in others)
+    assert not list(folder.glob("partial-*"))
+
+
+def test_the_folder_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("ATTN_MLIR_CACHE_DIR", "~/kernels")
+    assert _cache.directory() == tmp_path / "kernels"
 
 
 def test_a_limit_of_zero_turns_it_off(folder, monkeypatch):
