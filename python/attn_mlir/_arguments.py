@@ -122,7 +122,7 @@ def check_segments(
         )
 
 
-def _check_offsets(
+def check_offsets(
     framework: Framework, tokens: int, kv_tokens: int, offsets: Array, kv_offsets: Array | None
 ) -> None:
     check_integers(framework, "cu_seqlens", offsets, ("segments + 1",))
@@ -222,7 +222,7 @@ def check_varlen(
     corner: Corner | None,
     scale: float | None,
 ) -> Options:
-    _check_offsets(framework, tokens, kv_tokens, offsets, kv_offsets)
+    check_offsets(framework, tokens, kv_tokens, offsets, kv_offsets)
     options = check_options(causal, window, corner, scale)
     if corner is None and has_diagonal(options) and kv_offsets is not None:
         raise missing_corner("kv_cu_seqlens")

@@ -66,6 +66,13 @@ def test_sdpa(draw, shapes, options):
     assert ours(*operands).is_contiguous()
 
 
+def test_sdpa_lays_its_result_out_like_the_query(draw):
+    q, k, v = torch.cat([draw(2, 3, 9) for _ in "qkv"], -1).chunk(3, -1)
+    assert compat.scaled_dot_product_attention(q, k, v).is_contiguous()
+    q = draw(2, 9, 3).transpose(1, 2)
+    assert compat.scaled_dot_product_attention(q, k, v).stride() == q.stride()
+
+
 def test_sdpa_takes_a_causal_bias(draw, device):
     ours = partial(compat.scaled_dot_product_attention, attn_mask=causal_lower_right(40, 70))
     mask = reference.band(40, 70, causal=True, corner="bottom_right").to(device)
@@ -193,6 +200,14 @@ def test_flash_attn_softcap_and_alibi(draw, device):
         by_segment,
         [draw(tokens, 2) for tokens in (90, 100, 100)],
     )
+
+
+def test_flash_attn_alibi_checks_its_offsets(draw, device):
+    q, slopes = draw(9, 2), torch.ones(2, device=device)
+    run = partial(compat.flash_attn_varlen_qkvpacked_func, torch.stack([q] * 3, 1))
+    with pytest.raises(TypeError, match="cu_seqlens is a list"):
+        run([0, 9], 9, alibi_slopes=slopes)
+    assert not run(torch.zeros(1, dtype=torch.int32, device=device), 0, alibi_slopes=slopes).any()
 
 
 def test_flash_attn_packed_forms(draw, device):

@@ -84,6 +84,13 @@ def test_lengths(sides):
     assert_agree(draw(), {f"{side}_seq_lengths": lengths[side] for side in sides})
 
 
+def test_lengths_need_no_rank_promotion():
+    operands, options = draw(), {"query_seq_lengths": np.int32([70, 31])}
+    with jax.numpy_rank_promotion("raise"):
+        out = dot_product_attention(*operands, **options)
+    assert np.array_equal(out, dot_product_attention(*operands, **options))
+
+
 def test_a_row_that_sees_no_key():
     out, residual = dot_product_attention(
         *draw(), key_value_seq_lengths=np.int32([0, 0]), return_residual=True

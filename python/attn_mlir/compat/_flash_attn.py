@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from attn_mlir import _arguments
+from attn_mlir._torch_ops import TORCH
 from attn_mlir.torch import attention, varlen_attention
 
 
@@ -37,7 +39,7 @@ def _translate(
 
 def _alibi_by_segment(
     slopes: Tensor, q: Tensor, offsets: Tensor, kv_offsets: Tensor
-) -> Callable[..., Any]:
+) -> Callable[..., Any] | None:
     """A score function on flat indices, in which each segment has its own corner and slopes."""
     segments, heads = offsets.shape[0] - 1, q.shape[1]
     if slopes.shape not in ((heads,), (segments, heads)):
@@ -45,6 +47,8 @@ def _alibi_by_segment(
             f"alibi_slopes has shape {list(slopes.shape)}, but must be [heads] or"
             f" [segments, heads] = {[segments, heads]}"
         )
+    if segments == 0:
+        return None
     tokens = torch.arange(q.shape[0], dtype=offsets.dtype, device=offsets.device)
     segment = torch.bucketize(tokens, offsets[1:-1].contiguous(), right=True)
     diagonals = (tokens + (kv_offsets[1:] - offsets[1:])[segment]).int()
@@ -115,6 +119,7 @@ def flash_attn_varlen_func(
         dropout_p, softmax_scale, causal, window_size, softcap, deterministic, return_attn_probs
     )
     if alibi_slopes is not None:
+        _arguments.check_offsets(TORCH, q.shape[0], k.shape[0], cu_seqlens_q, cu_seqlens_k)
         options["score_mod"] = _alibi_by_segment(alibi_slopes, q, cu_seqlens_q, cu_seqlens_k)
     is_self_attention = cu_seqlens_k is cu_seqlens_q and q.shape[0] == k.shape[0]
     kv_offsets = None if is_self_attention else cu_seqlens_k

@@ -24,7 +24,7 @@ def _mark_padding(name: str, lengths: ArrayLike | None, tokens: jax.Array) -> ja
         raise TypeError(f"{name} has dtype {lengths.dtype}, but must hold integers")
     if lengths.shape != (batch,):
         raise ValueError(f"{name} has shape {list(lengths.shape)}, but must be [batch] = [{batch}]")
-    return -(jnp.arange(length) >= lengths[:, None]).astype(jnp.int32)
+    return -(jnp.arange(length)[None] >= lengths[:, None]).astype(jnp.int32)
 
 
 def dot_product_attention(

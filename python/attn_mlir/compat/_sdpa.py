@@ -121,4 +121,5 @@ def scaled_dot_product_attention(
     rank = max(query.dim(), key.dim(), value.dim())
     out = out.reshape((*batch, *out.shape[1:])[-rank:])
     # PyTorch lays the result out like the query, and callers' `view`s rely on it.
-    return out.contiguous() if query.is_contiguous() else out
+    has_tokens_outermost = query.dim() > 2 and 0 < query.stride(-3) < query.stride(-2)
+    return out if has_tokens_outermost else out.contiguous()
