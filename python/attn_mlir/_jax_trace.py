@@ -4,12 +4,14 @@ A value of the replay is a NumPy array of scalars, a part of a captured array, o
 that no argument affects. JAX computes the last kind, and kernels read it.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.extend.core import Literal
+from jax.lax import GatherScatterMode
 
 from attn_mlir import _custom, _scalars
 from attn_mlir._scalars import Scalar, Trace
@@ -25,8 +27,10 @@ _NAMES = {
     "shift_right_arithmetic": "bitwise_right_shift",
     "shift_right_logical": "logical_right_shift",
 }
-# JAX spells these out in many primitives, in which the compiler could find no interval.
-_WHOLE_FUNCTIONS = ("floor_divide", "remainder")
+# Spelled out in primitives, the first two hide their intervals from the compiler, and the others
+# have another slope at their corners.
+_WHOLE_FUNCTIONS = ("floor_divide", "remainder", "relu", "relu6")
+_JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 _RESHAPES = ("squeeze", "reshape", "broadcast_in_dim", "copy", "copy_p", "pvary", "reshard")
 
 
@@ -34,10 +38,16 @@ class _Part(NamedTuple):
     array: Any
     indices: tuple[Any, ...]
     """None for a dimension that is still whole."""
+    fills: tuple[tuple[Scalar, Any], ...] = ()
+    """Whether an index is out of range, and what the element then is."""
 
 
 def _is_symbolic(value: Any) -> bool:
     return isinstance(value, _Part) or (isinstance(value, np.ndarray) and value.dtype == object)
+
+
+def _is_from_jax(closed: Any) -> bool:
+    return _JAX_FOLDER in (closed.jaxpr.debug_info.func_src_info or "")
 
 
 def _box(scalar: Scalar, shape: Sequence[int] = ()) -> Any:
@@ -67,15 +77,24 @@ class _Replay:
         """What a `Trace` takes for a value of one element."""
         if isinstance(value, _Part):
             self.trace.refuse("a part of an array", "; index it to a scalar")
+        if isinstance(value, jax.Array) and value.dtype == np.uint32 and value.size == 1:
+            return self._read(_Part(value, (0,) * max(value.ndim, 1)))
         is_constant = not isinstance(value, jax.Array) and np.size(value) == 1
         return np.asarray(value).item() if is_constant else value
 
+    def _read(self, part: _Part) -> Scalar:
+        value = self.trace.read(self.trace.capture(part.array), *part.indices)
+        if part.array.dtype == np.uint32 and value.element == "i32":
+            # Without 64-bit types, JAX hands over just the bits.
+            value = value.convert("i64").bitwise_and(2**32 - 1)
+        for is_outside, fill in reversed(part.fills):
+            value = self.trace.apply("where", is_outside, fill, value)
+        return value
+
     def _evaluate(self, equation: Any, operands: list[Any]) -> Sequence[Any]:
         name, parameters = equation.primitive.name, equation.params
-        if parameters.get("name") in _WHOLE_FUNCTIONS and any(map(_is_symbolic, operands)):
-            return [_box(self.trace.apply(parameters["name"], *map(self.unbox, operands)))]
         if name in ("jit", "closed_call", "custom_jvp_call"):
-            return self.run(parameters.get("jaxpr") or parameters["call_jaxpr"], operands)
+            return self._call(name, parameters, operands)
         if not any(map(_is_symbolic, operands)):
             return self._compute(equation, operands)
 
@@ -89,6 +108,17 @@ class _Replay:
         if np.prod(shape) != 1 or len(equation.outvars) != 1:
             self.trace.refuse(f"{name} with a result of shape {list(shape)}")
         return [_box(self._apply(name, parameters, [self.unbox(x) for x in operands]), shape)]
+
+    def _call(self, name: str, parameters: dict[str, Any], operands: list[Any]) -> Sequence[Any]:
+        closed = parameters.get("jaxpr") or parameters["call_jaxpr"]
+        is_whole = parameters.get("name") in _WHOLE_FUNCTIONS and _is_from_jax(closed)
+        if is_whole and any(map(_is_symbolic, operands)):
+            return [_box(self._apply(parameters["name"], {}, [self.unbox(x) for x in operands]))]
+        # The compiler differentiates the body, which a user's own rule may contradict.
+        has_users_rule = name == "custom_jvp_call" and not _is_from_jax(closed)
+        if has_users_rule and self.trace.name == "score_mod":
+            self.trace.refuse("a function with a custom_jvp rule")
+        return self.run(closed, operands)
 
     def _compute(self, equation: Any, operands: list[Any]) -> Sequence[Any]:
         primitive = equation.primitive
@@ -115,6 +145,8 @@ class _Replay:
             return trace.apply("where", x[0], x[2], x[1])
         if name == "clamp":
             return trace.apply("clamp", x[1], x[0], x[2])
+        if name == "relu6":
+            return trace.apply("where", trace.apply("ge", x[0], 6), 6, trace.apply("relu", x[0]))
         if name == "integer_pow":
             return trace.apply("pow", x[0], parameters["y"])
         if name == "div" and trace.promote(*x)[0].element != "f32":
@@ -142,18 +174,22 @@ class _Replay:
                 return _box(self.trace.lift(self.unbox(source)), shape)
             source = _Part(source, (None,) * np.ndim(source))
 
-        indices = list(source.indices)
+        indices, fills, mode = list(source.indices), source.fills, parameters.get("mode")
         whole = [dim for dim, index in enumerate(indices) if index is None]
         if len(whole) != len(sizes):
             self.trace.refuse("a reshaped part of an array")
         for dim, start, size in zip(whole, starts, sizes, strict=True):
             if size == 1:
-                indices[dim] = self.unbox(start)
+                index = self.trace.lift(self.unbox(start))
+                # JAX has counted from the end already, and a read would do so again.
+                indices[dim] = self.trace.apply("maximum", index, 0)
+                if mode == GatherScatterMode.FILL_OR_DROP:
+                    is_outside = index.lt(0).bitwise_or(index.ge(source.array.shape[dim]))
+                    fills += ((is_outside, self.unbox(parameters["fill_value"])),)
             elif size != source.array.shape[dim]:
                 self.trace.refuse("a slice beside a traced index")
-        if any(index is None for index in indices):
-            return _Part(source.array, tuple(indices))
-        return _box(self.trace.read(self.trace.capture(source.array), *indices), shape)
+        part = _Part(source.array, tuple(indices), fills)
+        return part if any(index is None for index in indices) else _box(self._read(part), shape)
 
 
 def trace(

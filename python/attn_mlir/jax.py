@@ -56,7 +56,8 @@ def _collect(**arrays: Any) -> Arrays:
 
 def _prepare(name: str, array: Any) -> jax.Array:
     (array,) = _collect(**{name: array}).values()
-    array = jnp.atleast_1d(array).astype(_custom.readable_dtype(name, array))
+    dtype = jax.dtypes.canonicalize_dtype(_custom.readable_dtype(name, array))
+    array = jnp.atleast_1d(array).astype(dtype)
     is_unreadable = array.size == 0 and name != "sinks"
     return jnp.zeros((1,) * array.ndim, array.dtype) if is_unreadable else array
 

@@ -56,6 +56,52 @@ def test_gradients_of_everything():
     reference.assert_within(results, expected(torch.float64), expected(None), torch.bfloat16)
 
 
+@jax.jit
+def relu(x):
+    return jnp.where(x > 0, x, 0.5 * x)
+
+
+@jax.custom_jvp
+def straight_through(x):
+    return jnp.floor(x)
+
+
+straight_through.defjvps(lambda tangent, *_: tangent)
+
+TABLE = np.float32([0.5, -1, 2, 0, 1])
+UNSIGNED = np.uint32([1, 2**31 + 5, 2**32 - 1, 7, 0])
+CORNERS = {
+    "out of range": lambda s, i, j: s + jnp.asarray(TABLE)[i - j],
+    "clip": lambda s, i, j: s + jnp.take(jnp.asarray(TABLE), i - j, mode="clip"),
+    "fill": lambda s, i, j: s + jnp.asarray(TABLE).at[i - j].get(mode="fill", fill_value=-3.0),
+    "unsigned": lambda s, i, j: s + jnp.asarray(UNSIGNED)[j % 5].astype(jnp.float32) / 2.0**31,
+    "relu at 0": lambda s, i, j: jax.nn.relu(s),
+    "a rule of JAX's": lambda s, i, j: jax.nn.relu6(s) + jax.nn.silu(s) + jax.nn.relu6(s + 6),
+    "a namesake of JAX's": lambda s, i, j: relu(s),
+}
+
+
+@pytest.mark.parametrize("name", CORNERS)
+def test_a_function_means_what_it_does_in_jax(name):
+    function = CORNERS[name]
+    q, k, v = np.random.default_rng(0).standard_normal((3, 16, 8), np.float32)
+    q[3] = 0
+
+    def ours(q):
+        operands = (x[None, :, None] for x in (q, k, v))
+        out = attention(*operands, scale=1.0, score_mod=lambda s, b, h, i, j: function(s, i, j))
+        return out[0, :, 0]
+
+    def plain(q):
+        i, j = jnp.indices((16, 16))
+        scores = jnp.vectorize(function)(jnp.dot(q, k.T, precision="highest"), i, j)
+        return jnp.dot(jax.nn.softmax(scores), v, precision="highest")
+
+    (out, pull_back), (expected, expected_pull_back) = (jax.vjp(f, q) for f in (ours, plain))
+    np.testing.assert_allclose(out, expected, atol=1e-4)
+    np.testing.assert_allclose(pull_back(v)[0], expected_pull_back(v)[0], atol=1e-4)
+
+
 def test_dropout_follows_its_key_under_vmap():
     q, k, v = map(to_jax, draw("cpu", 1, 64))
 
@@ -76,6 +122,7 @@ def test_dropout_follows_its_key_under_vmap():
         (lambda s, *_: jnp.arctan(s), "score_mod uses atan, which cannot be traced"),
         (lambda s, *_: s if s > 0 else -s, "TracerBoolConversionError"),
         (lambda s, b, h, i, j: jnp.ones((3, 3))[i].sum(), "a part of an array"),
+        (lambda s, *_: straight_through(s), "a function with a custom_jvp rule"),
     ],
 )
 def test_what_cannot_be_traced_is_named(score_mod, message):
