@@ -308,7 +308,11 @@ def is_transformed() -> bool:
 
 
 def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    op = Forward.apply if is_transformed() else forward_op
+    op: Callable[..., Any] = forward_op
+    if is_transformed():
+        # PyTorch 2.11 fails obscurely when it traces this function's `jvp`.
+        is_traced = torch.compiler.is_compiling()
+        op = torch.compiler.disable(Forward.apply) if is_traced else Forward.apply
     results: tuple[Tensor, Tensor] = op(*arguments)
     return results
 

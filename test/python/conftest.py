@@ -91,7 +91,8 @@ def poisoned_memory(monkeypatch):
             tensor = allocate(*arguments, **options)
             if tensor.dtype == torch.uint8:
                 return tensor.fill_(0xFF)
-            return tensor.fill_(torch.nan) if tensor.is_floating_point() else tensor
+            can_fill = tensor.is_floating_point() and not tensor.requires_grad
+            return tensor.fill_(torch.nan) if can_fill else tensor
 
         return poisoned
 
