@@ -78,6 +78,7 @@ static bool fromJSON(const json::Value &value, Call &call, json::Path path) {
                      .optional("max_score", call.maxScore)
                      .optional("saves", call.saves)
                      .optional("row_sums", call.rowSums)
+                     .optional("quantizes", call.quantizes)
                      .optional("plans", call.plans)
                      .optional("appends", call.appends)
                      .optional("invariant", call.invariant)

@@ -1,6 +1,7 @@
 //===- CallBuilder.cpp - States a call in the attn dialect ----------------===//
 
 #include "CallFunctions.h"
+#include "CallQuantization.h"
 #include "attn/Compiler/Source.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/RowSumOps.h"
@@ -367,7 +368,9 @@ FailureOr<llvm::json::Value> CallBuilder::build() {
       functions.masks.insert(functions.masks.begin(), mask);
     if (functions.masks.size() > 1)
       functions.masks = {join(functions.masks)};
-    if (call.paged)
+    if (call.quantizes)
+      op = buildQuantization(b, call, signature, tokens, functions);
+    else if (call.paged)
       op = buildPaged(tokens, functions);
     else if (call.tangents.empty())
       op = call.gradients.empty() ? buildForward(tokens, functions)

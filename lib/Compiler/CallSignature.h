@@ -57,6 +57,10 @@ public:
 
   void addResult(const NamedTensor &result);
   void addGradient(StringRef operand, Value gradient);
+  /// For an operand or a result whose last size others share.
+  void nameLastAxis(StringRef array, StringRef axis) {
+    axes.getArray(array)->back() = axis.str();
+  }
   /// Notes that functions see the indices of `axis`.
   void addIndex(Axis axis) { indices.insert(axis); }
 

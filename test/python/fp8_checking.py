@@ -95,6 +95,27 @@ def check_documents(operands, run=differentiate, **options):
         check_managed(own[4:], own[:3], own[3], causal=True)
 
 
+def check_marked_documents(operands, marker):
+    """Documents that only `marker` tells apart: in one row they interleave, in the other not."""
+    q, k, v, dout = (x.clone() for x in operands)
+    tokens = torch.arange(q.shape[1], device=q.device)
+    ids = torch.stack([tokens // 7 % 3, (tokens >= 30).long() + (tokens >= 260)])
+    for x in (q, k, v, dout):
+        x[ids == 0] *= 1e5
+        x[ids == 2] = math.nan
+    same = (ids[:, :, None] == ids[:, None])[:, None]
+    options = {
+        "mask": same,
+        "bias": same.float().log(),
+        "mask_mod": lambda b, h, i, j: ids[b, i] == ids[b, j],
+        "score_mod": lambda s, b, h, i, j: torch.where(ids[b, i] == ids[b, j], s, -math.inf),
+    }
+    results = differentiate(q, k, v, dout, causal=True, **{marker: options[marker]})
+    for row in range(2):
+        own = [x[row, ids[row] == 1][None] for x in (q, k, v, dout, *results)]
+        check_managed(own[4:], own[:3], own[3], causal=True)
+
+
 def check_functions(operands):
     q, k, _ = operands
     dout, heads, length = torch.randn(q.shape, dtype=q.dtype).to(q.device), q.shape[2], q.shape[1]

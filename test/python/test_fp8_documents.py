@@ -10,7 +10,15 @@ import torch
 import attn_mlir.jax
 import reference
 from attn_mlir.torch import fp8_attention
-from fp8_checking import check_documents, check_managed, differentiate, to_jax, to_torch
+from fp8_checking import (
+    check_documents,
+    check_managed,
+    check_marked_documents,
+    differentiate,
+    to_jax,
+    to_torch,
+)
+from fp8_reference import error
 from reference import F16, ids_of
 
 pytestmark = pytest.mark.usefixtures("poisoned_memory")
@@ -52,6 +60,20 @@ def test_other_tokens_do_no_harm(draw, device, run, harm):
     own = [x[:1, ids[0] == 7, : x.shape[2] // 2] for x in (*clean, *results)]
     check_managed(own[4:], own[:3], own[3], causal=True)
     assert not any(x[0, 120:].any() for x in results)
+
+
+@pytest.mark.parametrize("marker", ["mask", "bias", "mask_mod", "score_mod"])
+def test_documents_need_no_ids(draw, marker):
+    check_marked_documents(draw(2, 300, heads=4, kv_heads=2), marker)
+
+
+def test_a_function_that_shows_a_hidden_pair_again_keeps_one_scale(draw, device):
+    q, k, v, _ = draw(1, 100)
+    v[:, 50:] *= 100
+    is_late = torch.arange(100, device=device) >= 50
+    bias = (is_late[:, None] == is_late).float().log()
+    out = fp8_attention(q, k, v, bias=bias, score_mod=lambda score, *_: score.clamp(min=0) * 0)
+    assert error(out, v.double().mean(1, keepdim=True).expand_as(out)) < 0.05
 
 
 @pytest.mark.parametrize("harm", [1e5, math.nan])

@@ -71,6 +71,12 @@ def test_fp8_documents(check_on, target, dim, deterministic):
     check_on(target, operands, using=fp8_checking.check_documents, deterministic=deterministic)
 
 
+def test_fp8_documents_of_a_function(check_on, target):
+    operands = draw("cpu", 2, 300, kv_heads=1)
+    operands = [*operands, torch.randn_like(operands[0])]
+    check_on(target, operands, "mask_mod", using=fp8_checking.check_marked_documents)
+
+
 def test_fp8_functions(check_on, target):
     operands = draw("cpu", 1, 200, kv_heads=1, dim=128)
     check_on(target, operands, using=fp8_checking.check_functions)

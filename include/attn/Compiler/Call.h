@@ -58,6 +58,8 @@ struct Call {
   bool saves = false;
   /// Whether a backward gives the sums along its rows, and no gradients.
   bool rowSums = false;
+  /// Whether it only rounds `dout`, or else q, k and v, to FP8.
+  bool quantizes = false;
   /// Whether the call only makes a plan of its masks.
   bool plans = false;
   /// Whether it only writes `tokens` into `pool`, a paged cache.

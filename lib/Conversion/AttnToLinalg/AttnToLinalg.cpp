@@ -72,6 +72,10 @@ struct ConvertAttnToLinalg
         reference.lowerPaged(paged);
       else if (auto sums = dyn_cast<RowSumsOp>(*op))
         reference.lowerRowSums(sums);
+      else if (auto quantize = dyn_cast<QuantizeOp>(*op))
+        reference.lowerQuantize(quantize);
+      else if (auto ofDout = dyn_cast<QuantizeDoutOp>(*op))
+        reference.lowerQuantizeDout(ofDout);
       else if (auto jvp = dyn_cast<JvpOp>(op.getOperation()))
         reference.lowerJvp(jvp);
       else if (auto hvp = dyn_cast<HvpOp>(op.getOperation()))

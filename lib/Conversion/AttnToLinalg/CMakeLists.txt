@@ -5,6 +5,7 @@ add_attn_library(AttnToLinalg
   Interpreter.cpp
   Merge.cpp
   Pages.cpp
+  Quantization.cpp
   Reference.cpp
   Tangents.cpp
   Visibility.cpp

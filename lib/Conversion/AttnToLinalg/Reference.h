@@ -14,6 +14,7 @@
 #include "Einsum.h"
 #include "Interpreter.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
+#include "attn/Dialect/Attn/IR/QuantizeOps.h"
 #include "attn/Dialect/Attn/IR/RowSumOps.h"
 #include "attn/Dialect/Attn/IR/Scales.h"
 #include "attn/Dialect/Attn/IR/TangentOps.h"
@@ -36,6 +37,8 @@ public:
   void lowerRowSums(RowSumsOp sums);
   void lowerJvp(JvpOp jvp);
   void lowerHvp(HvpOp hvp);
+  void lowerQuantize(QuantizeOp quantize);
+  void lowerQuantizeDout(QuantizeDoutOp quantize);
   /// Follows any of them.
   void writeAmaxes();
 
@@ -126,6 +129,18 @@ private:
   Term quantize(Term term, Scale scale, Scale descale, Type element) {
     return multiply(round(multiply(term, scale), element), descale);
   }
+
+  /// The document of each token, as "bht".
+  Term buildDocuments();
+  /// The part of such a term for the queries or the keys, as `letters` end.
+  Term takeRows(Term tokens, StringRef letters);
+  /// Gives each token the largest of its document's sizes that can be scaled.
+  Term findMaxima(Term sizes, Term documents, double largest);
+  /// Writes `term` in FP8, and gives the descales. A negative size is that of
+  /// an unused row.
+  Term roundRows(Term term, Term sizes, Term documents, Value result,
+                 StringRef resultLetters);
+  void writeFields(ArrayRef<Term> fields, Value result);
 
   template <typename OpT>
   Term combine(Term lhs, Term rhs) {

@@ -11,6 +11,7 @@
 #include "Linearization.h"
 #include "MaskTerms.h"
 #include "Merge.h"
+#include "Quantization.h"
 #include "Recovery.h"
 #include "Requests.h"
 #include "Requirements.h"
@@ -148,6 +149,10 @@ static LogicalResult buildKernels(ImplicitLocOpBuilder &b, Operation *op,
                                   Problem &problem, Signature &signature) {
   if (isa<PagedOp>(op))
     return buildPaged(b, problem);
+  if (auto quantize = dyn_cast<QuantizeOp>(op))
+    return buildQuantize(b, problem, quantize, signature);
+  if (auto quantize = dyn_cast<QuantizeDoutOp>(op))
+    return buildQuantize(b, problem, quantize, signature);
   if (isa<RowSumsOp>(op))
     return buildRowSums(b, problem,
                         llvm::map_to_vector(op->getResults(), [&](Value sums) {

@@ -6,6 +6,7 @@ add_attn_library(AttnToTile
   BlockMarks.cpp
   BlockTables.cpp
   Boost.cpp
+  Components.cpp
   ElementaryMath.cpp
   Evaluator.cpp
   Extremes.cpp
@@ -28,6 +29,7 @@ add_attn_library(AttnToTile
   PagedWork.cpp
   Pairs.cpp
   Parameters.cpp
+  Quantization.cpp
   QuerySums.cpp
   Recovery.cpp
   Repairs.cpp

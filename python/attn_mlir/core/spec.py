@@ -50,6 +50,8 @@ class Spec(NamedTuple):
     """Whether `k` and `v` are the pools of a paged cache."""
     row_sums: bool = False
     """Whether a backward gives the sums along its rows, and no gradients."""
+    quantizes: bool = False
+    """Whether the call only rounds `dout`, or else q, k and v, to FP8."""
 
 
 Runner = Callable[[Spec, Arrays], Arrays]
@@ -91,6 +93,8 @@ class Interface(NamedTuple):
         sizes: dict[str | int, Any] = {}
         for name in reversed(arrays):
             sizes.update(zip(self.axes[name], arrays[name].shape, strict=False))
+        if "keys" in sizes:
+            sizes["queries_and_keys"] = sizes["queries"] + sizes["keys"]
         return {
             name: Shaped(tuple(sizes.get(axis, axis) for axis in self.axes[name]), dtype)
             for name, dtype in self.results.items()

@@ -37,7 +37,7 @@ def _mesh_axes(entry: Any) -> MeshAxes:
 
 
 def _has_tokens(axes: tuple[Any, ...]) -> bool:
-    return "queries" in axes or "keys" in axes
+    return "queries" in axes or "keys" in axes or "queries_and_keys" in axes
 
 
 class _Layout(NamedTuple):
@@ -62,7 +62,7 @@ def _lay_out(call: Mapped, mesh: Any, arrays: Arrays, shardings: Mapping[str, An
     axes = interface.axes
     sizes = dict(zip(axes["q"], arrays["q"].shape, strict=True))
     splits: dict[Any, MeshAxes] = dict.fromkeys(("heads", *axes["q"][:-3]), ())
-    if "scales" in arrays:
+    if "scales" in arrays or call.spec.quantizes:
         # A sum over devices that share a KV head would round FP8 twice.
         sizes["heads"] = arrays["k"].shape[-2]
 
@@ -245,10 +245,15 @@ def _run_locally(call: Mapped, arrays: Arrays) -> Arrays:
 
 
 def _place_results(call: Mapped, mesh: Any, arrays: Arrays) -> dict[str, NamedSharding]:
-    """On explicit axes, results lie as q does, plans as ids, and gradients as their operands."""
+    """On explicit axes, results lie as q does, plans as ids, and FP8's scales as k.
+
+    Gradients and FP8 copies lie as their operands.
+    """
     interface = call.describe(arrays)
     specs = {f"d{name}": jax.typeof(array).sharding.spec for name, array in arrays.items()}
-    first = "segment_ids" if call.spec.plans and "segment_ids" in arrays else "q"
+    specs |= {f"rounded_{name}": specs[f"d{name}"] for name in arrays}
+    first = "k" if call.spec.quantizes else "q"
+    first = "segment_ids" if call.spec.plans and "segment_ids" in arrays else first
     layout = _Layout(interface, dict(zip(interface.axes[first], specs[f"d{first}"], strict=False)))
     specs = layout.partition(interface.results) | specs
     return {name: NamedSharding(mesh, specs[name]) for name in interface.results}

@@ -170,6 +170,7 @@ def outline(spec: Spec, arrays: Arrays, fix: Callable[[Any], int] = int) -> Vari
         tangents=spec.tangents,
         max_score=spec.max_score,
         row_sums=spec.row_sums,
+        quantizes=spec.quantizes,
     )
     q, v = arrays["q"], arrays["k" if spec.plans else "v"]
     sizes = fix(q.shape[3]), fix(v.shape[3])

@@ -1,7 +1,7 @@
 """The forward and the backward as PyTorch operators, with their rules for autograd and `vmap`.
 
 Both take a list of tensors, their names and a spec's fields, and give a list of tensors. The
-planner is an operator of the same form.
+planner and FP8's quantization are operators of the same form.
 """
 
 import dataclasses
@@ -36,7 +36,8 @@ def _unpack(tensors: Sequence[Tensor], names: str, *fields: Any) -> tuple[Spec, 
 
 
 def call_operator(spec: Spec, arrays: Arrays) -> Arrays:
-    operator = _plan if spec.plans else _backward if spec.gradients else _forward
+    attend = _backward if spec.gradients else _forward
+    operator = _plan if spec.plans else _quantize if spec.quantizes else attend
     results = operator(list(arrays.values()), " ".join(arrays), *spec)
     return _name(describe(spec, arrays).results, results)
 
@@ -149,6 +150,7 @@ def _define(name: str) -> Any:
 
 
 _forward, _backward, _plan = map(_define, ("attention_forward", "attention_backward", "plan"))
+_quantize = _define("quantize")
 register_flop_formula([_forward.overloadpacket, _backward.overloadpacket], get_raw=True)(
     _count_flops
 )

@@ -1,48 +1,19 @@
 """`fp8_attention` for PyTorch."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from attn_mlir.core import fp8, quantization
-from attn_mlir.core.spec import Spec, dtype_name
+from attn_mlir.core.spec import Arrays, Spec, dtype_name
 from attn_mlir.runtime import capi
 from attn_mlir.torch import internals, operators
 from attn_mlir.torch.framework import TORCH, autocast, check_devices, describe, get_device
 
 
-class _Numerics(quantization.Numerics):
-    framework, library = TORCH, torch
-
-    def measure(self, x: Tensor, order: float) -> Any:
-        dtype = torch.float32 if x.dtype == torch.float16 else None
-        return torch.linalg.vector_norm(x, order, dim=3, dtype=dtype)
-
-    def find_largest(self, x: Tensor, axis: int) -> Tensor:
-        return x.sum(axis, dtype=x.dtype) if x.shape[axis] == 0 else x.amax(axis)
-
-    def number_documents(self, ids: Sequence[Tensor]) -> Tensor:
-        joined = torch.cat([x if x.dtype.is_signed else x.long() for x in ids], 1)
-        return torch.searchsorted(joined.sort().values, joined)
-
-    def spread_largest(self, x: Tensor, documents: Tensor) -> Tensor:
-        index = documents[..., None, None].expand(x.shape)
-        # Atomic maxima of 16 bits are slow.
-        x = x.float() if x.dtype.is_floating_point else x
-        return torch.zeros_like(x).scatter_reduce(1, index, x, "amax").gather(1, index)
-
-    def floor_to_power(self, x: Tensor) -> Tensor:
-        return x.log2().floor().exp2()
-
-    def round(self, x: Tensor, factors: Tensor, dtype: torch.dtype) -> Tensor:
-        # float16 cannot hold every scale.
-        factors = factors.to(x.dtype) if x.dtype == torch.bfloat16 else factors
-        return (x * factors[..., None]).to(dtype)
-
-
-_NUMERICS = _Numerics()
+def _run_detached(spec: Spec, arrays: Arrays) -> Arrays:
+    return operators.run(spec, {name: x.detach() for name, x in arrays.items()})
 
 
 @internals.constant
@@ -72,9 +43,7 @@ class _StraightThrough(torch.autograd.Function):
     def backward(ctx: Any, *seeds: Any) -> Any:
         wanted = ctx.needs_input_grad[2:5] + ctx.needs_input_grad[8:]
         spec, arrays = operators.prepare_backward(ctx, wanted, seeds[0])
-        arrays |= {name: arrays[name].detach() for name in ("dout", "amaxes")}
-        largest = torch.finfo(arrays["q"].dtype).max
-        arrays |= quantization.quantize_backward(_NUMERICS, spec, arrays, largest)
+        arrays |= quantization.quantize_backward(_run_detached, spec, arrays)
         found = operators.run(spec, quantization.get_operands(arrays))
         gradients = [found.get(f"d{name}") for name in ctx.operands]
         return None, None, *gradients[:3], None, None, None, *gradients[3:]
@@ -89,10 +58,7 @@ def fp8_attention(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
     spec, arrays = fp8.check_call(TORCH, fp8.HALVES, autocast({"q": q, "k": k, "v": v}), options)
     q, k, v = arrays["q"], arrays["k"], arrays["v"]
     spec = spec._replace(result_dtype=dtype_name(q.dtype), saves=operators.needs_gradients(arrays))
-    dtype = getattr(torch, _get_format(check_devices(arrays)))
-    detached = arrays | {name: arrays[name].detach() for name in "qkv"}
-    arrays |= quantization.quantize_forward(
-        _NUMERICS, spec, detached, dtype, torch.finfo(dtype).max
-    )
+    dtype = _get_format(check_devices(arrays))
+    arrays |= quantization.quantize_forward(_run_detached, spec, arrays, dtype)
     out: Tensor = _StraightThrough.apply(spec, " ".join(arrays), q, k, v, *arrays.values())[0]
     return out

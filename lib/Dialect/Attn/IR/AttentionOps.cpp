@@ -181,8 +181,8 @@ static LogicalResult verifyTokens(AttentionOpInterface op,
   return success();
 }
 
-static LogicalResult verifyHeads(AttentionOpInterface op,
-                                 ArrayRef<NamedTensor> tensors) {
+LogicalResult mlir::attn::verifyHeads(AttentionOpInterface op,
+                                      ArrayRef<NamedTensor> tensors) {
   int64_t queryHeads = getStaticSize(tensors, Axis::QueryHeads);
   int64_t keyHeads = getStaticSize(tensors, Axis::KeyHeads);
   if (ShapedType::isDynamicShape({queryHeads, keyHeads}) || queryHeads == 0)

@@ -15,6 +15,9 @@ NamedTensor likeLse(StringRef name, Value value);
 SmallVector<NamedTensor> dropAbsent(SmallVector<NamedTensor> tensors);
 
 LogicalResult verifyAttention(AttentionOpInterface op, RankedTensorType out);
+/// That the KV heads divide the query heads, where both are known.
+LogicalResult verifyHeads(AttentionOpInterface op,
+                          ArrayRef<NamedTensor> tensors);
 /// That each tensor in `wrt` is there once, and has its gradient in `grads`.
 LogicalResult verifyGrads(Operation *op, ValueRange wrt, ValueRange grads);
 void nameResults(AttentionOpInterface op, OpAsmSetValueNameFn setName);

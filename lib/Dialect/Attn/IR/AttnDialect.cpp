@@ -5,6 +5,7 @@
 #include "attn/Dialect/Attn/IR/BlockOps.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/MergeOps.h"
+#include "attn/Dialect/Attn/IR/QuantizeOps.h"
 #include "attn/Dialect/Attn/IR/RowSumOps.h"
 #include "attn/Dialect/Attn/IR/TangentOps.h"
 #include "attn/Dialect/Attn/IR/TileSizes.h"
@@ -85,6 +86,9 @@ void AttnDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Attn/IR/RowSumOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "attn/Dialect/Attn/IR/QuantizeOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Attn/IR/BlockOps.cpp.inc"

@@ -7,6 +7,7 @@ add_attn_library(AttnDialect
   FunctionOps.cpp
   MaskOps.cpp
   MergeOps.cpp
+  QuantizeOps.cpp
   RowSumOps.cpp
   TangentOps.cpp
 

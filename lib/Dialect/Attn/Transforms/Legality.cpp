@@ -5,6 +5,7 @@
 #include "attn/Dialect/Attn/IR/BlockOps.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/MergeOps.h"
+#include "attn/Dialect/Attn/IR/QuantizeOps.h"
 #include "attn/Dialect/Attn/IR/TangentOps.h"
 #include "attn/Dialect/Attn/Transforms/Boxes.h"
 #include "attn/Dialect/Attn/Transforms/Functions.h"
@@ -53,7 +54,8 @@ static LogicalResult checkFloat8(AttentionOpInterface op,
              << ", but FP8 needs a multiple of 16";
     depth = std::max(depth, type.getShape().back());
   }
-  Kernel kernel = isa<ForwardOp>(op) ? Kernel::Forward : Kernel::Backward;
+  Kernel kernel =
+      isa<ForwardOp, QuantizeOp>(op) ? Kernel::Forward : Kernel::Backward;
   if (!hasDefaultSchedule(target, {kernel, depth, /*ragged=*/false, 8}))
     return op.emitOpError()
            << "has head size " << depth << ", at which target " << target.name
@@ -63,7 +65,7 @@ static LogicalResult checkFloat8(AttentionOpInterface op,
 
 static LogicalResult checkElements(AttentionOpInterface op,
                                    const Target &target) {
-  if (op.getScales())
+  if (op.getScales() || isa<QuantizeOp>(op))
     return checkFloat8(op, target);
   Type element = op.getQ().getType().getElementType();
   if ((element.isF16() && target.hasF16) || element.isBF16() ||
@@ -82,7 +84,7 @@ static LogicalResult checkTensor(Operation *op, const NamedTensor &tensor) {
     return op->emitOpError()
            << tensor.name << " has an encoding, which is not supported";
   int64_t most = isa<PagedOp, AppendOp>(op) ? kMaxPagedHeadSize : kMaxHeadSize;
-  if (type.getRank() == 4 && type.getShape().back() > most)
+  if (tensor.axes.size() == 4 && type.getShape().back() > most)
     return op->emitOpError()
            << tensor.name << " has head size " << type.getShape().back()
            << ", but at most " << most << " is supported";

@@ -10,7 +10,7 @@ attn_tablegen(AttnBase.td
 attn_tablegen(AttnInterfaces.td
   "AttnInterfaces.h.inc -gen-op-interface-decls"
   "AttnInterfaces.cpp.inc -gen-op-interface-defs")
-foreach(group IN ITEMS Attention Block Cache Function Mask RowSum)
+foreach(group IN ITEMS Attention Block Cache Function Mask Quantize RowSum)
   attn_tablegen(${group}Ops.td
     "${group}Ops.h.inc -gen-op-decls" "${group}Ops.cpp.inc -gen-op-defs")
 endforeach()

@@ -1,0 +1,324 @@
+//===- Quantization.cpp - FP8 operands and their scales -------------------===//
+//
+// One pass over a tensor measures its rows, and a second rounds them. Between
+// the two, small kernels take each document's largest size to its scale.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Quantization.h"
+
+#include "Components.h"
+#include "Intervals.h"
+#include "Kernels.h"
+#include "attn/Dialect/Attn/IR/Scales.h"
+#include "attn/Support/Float8.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::attn;
+
+namespace {
+/// A tensor to round.
+struct Source {
+  /// Heads-first.
+  Value wide, narrow;
+  Scale descale;
+  /// [batch, head, token]: each row's size; negative if the row is unused.
+  Value sizes = {};
+};
+
+class Quantizer {
+public:
+  /// It keeps `count` maxima for each document.
+  Quantizer(TileBuilder &b, const Problem &problem, tile::ScheduleAttr schedule,
+            Value documents, Value scales, FloatType format, int64_t count);
+
+  /// Checks a table of the op, which has so many fields, or none.
+  void requireFit(StringRef name, Value table, int64_t fields = 0);
+
+  // Each launches a kernel. The sources of one launch have the same rows.
+
+  void measure(MutableArrayRef<Source> sources,
+               function_ref<Expr(Expr, const Rows &)> getSizes);
+  /// Raises each document's maximum of that number to its rows' `sizes`.
+  void gather(Sequence axis, Value sizes, int64_t number);
+  /// `choose` takes a token's place in `documents`, and its document's maxima.
+  /// It gives the token's scales.
+  void writeScales(function_ref<Values(ValueRange, ArrayRef<Expr>)> choose);
+  void round(Sequence axis, ArrayRef<Source> sources);
+
+  /// The least power of two that brings `size` into the format's range.
+  Expr chooseDescale(Expr size);
+
+private:
+  Expr getFirstToken(Sequence axis) {
+    return axis == Sequence::Keys ? b.dim(problem.q, 1).toI32() : b.i32(0);
+  }
+  Expr getKeyHead(Sequence axis, Expr head) {
+    Expr group = b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1);
+    return axis == Sequence::Keys ? head : head / group.toI32();
+  }
+  /// Where `maxima` has the document of that place; 0 for no document.
+  Expr readSlot(ValueRange place) {
+    return b.read(documents, place).clamp(-1, b.dim(problem.k, 1).toI32() - 1) +
+           1;
+  }
+  /// Not if it is NaN.
+  Expr fits(Expr size) const { return size <= largest * kLargestScale; }
+  Expr load(Value buffer, const Rows &rows) {
+    return b.load(buffer, rows, getPaddedDepth(buffer, schedule))
+        .to(b.getF32Type());
+  }
+
+  TileBuilder &b;
+  const Problem &problem;
+  tile::ScheduleAttr schedule;
+  Value documents, scales;
+  double largest;
+  /// [batch, KV head, slot, number]. Sizes are in the order of their bits,
+  /// which have an atomic maximum.
+  Value maxima;
+};
+} // namespace
+
+static Expr bitcast(TileBuilder &b, Expr x, Type element) {
+  auto tile = dyn_cast<VectorType>(x.getType());
+  return b(
+      arith::BitcastOp::create(b, tile ? tile.clone(element) : element, x));
+}
+
+/// One over the greatest power of two up to `x`, which is normal.
+static Expr invertPower(TileBuilder &b, Expr x) {
+  constexpr int32_t kExponent = 0xFF << 23, kTwiceBias = 254 << 23;
+  Expr bits = bitcast(b, x, b.getI32Type()) & kExponent;
+  return bitcast(b, bits.like(kTwiceBias) - bits, b.getF32Type());
+}
+
+static int64_t getField(Scale descale) {
+  return llvm::find(kTokenFields, descale) - kTokenFields;
+}
+
+Quantizer::Quantizer(TileBuilder &b, const Problem &problem,
+                     tile::ScheduleAttr schedule, Value documents, Value scales,
+                     FloatType format, int64_t count)
+    : b(b), problem(problem), schedule(schedule), documents(documents),
+      scales(scales), largest(getLargest(format)) {
+  requireFit("documents", documents);
+  maxima = b.workspace(b.getI32Type(),
+                       {b.dim(problem.k, 0), b.dim(problem.k, 2),
+                        b.dim(problem.k, 1) + 1, Expr::index(b, count)},
+                       /*zeroed=*/true);
+}
+
+void Quantizer::requireFit(StringRef name, Value table, int64_t fields) {
+  Expr length = b.dim(table, fields ? 3 : 2);
+  Expr tokens = b.dim(problem.q, 1) + b.dim(problem.k, 1);
+  tile::RequireOp::create(
+      b, length.eq(tokens),
+      b.getStringAttr(name + " has length {}, but q and k have {} tokens"),
+      ValueRange{length, tokens});
+  if (fields)
+    tile::RequireOp::create(b, b.dim(table, 2).eq(fields),
+                            b.getStringAttr(name +
+                                            " has {} fields, but must have " +
+                                            Twine(fields)),
+                            ValueRange{b.dim(table, 2)});
+}
+
+void Quantizer::measure(MutableArrayRef<Source> sources,
+                        function_ref<Expr(Expr, const Rows &)> getSizes) {
+  Value owner = sources.front().wide;
+  for (Source &source : sources)
+    source.sizes = b.workspace(
+        b.getF32Type(), {b.dim(owner, 0), b.dim(owner, 1), b.dim(owner, 2)});
+  b.launchOnTiles(
+      "measure", schedule, owner, 1, schedule.getRows(), [&](const Rows &rows) {
+        // All the loads come first, so that they are under way together.
+        auto tiles = llvm::map_to_vector(
+            sources, [&](const Source &x) { return load(x.wide, rows); });
+        for (auto [source, tile] : llvm::zip_equal(sources, tiles))
+          b.store(getSizes(tile, rows), source.sizes, rows);
+      });
+}
+
+void Quantizer::gather(Sequence axis, Value sizes, int64_t number) {
+  // An item makes one atomic update for each document among its tokens.
+  constexpr int64_t kTokensPerItem = 16;
+  Expr heads = b.dim(sizes, 1).toI32(), length = b.dim(sizes, 2).toI32();
+  Expr spans = length.ceilDiv(kTokensPerItem);
+  Expr items = b.dim(sizes, 0).toI32() * heads * spans;
+  b.launch("maxima", items, {}, [&](Expr item) {
+    Expr row = item / spans, batch = row / heads, head = row % heads;
+    Expr first = item % spans * kTokensPerItem;
+    Expr keyHead = getKeyHead(axis, head);
+    enum Field : uint8_t { Slot, Bits };
+    auto flushIf = [&](Expr condition, ValueRange run) {
+      buildWhen(b, condition & (b(run[Slot]) > 0), [&] {
+        b.update(arith::AtomicRMWKind::maxs, run[Bits], maxima,
+                 {batch, keyHead, run[Slot], b.i32(number)});
+      });
+    };
+    auto addToken = [&](Expr i, ValueRange run) -> Values {
+      Expr slot = readSlot({batch, keyHead, getFirstToken(axis) + first + i});
+      Expr size = b.read(sizes, {batch, head, first + i});
+      Expr bits = bitcast(b, fits(size).select(size, 0), b.getI32Type());
+      flushIf(slot.ne(run[Slot]), run);
+      return {slot, slot.eq(run[Slot]).select(bits.max(run[Bits]), bits)};
+    };
+    flushIf(Expr(b, b.getI1Type(), 1),
+            buildFor(b, (length - first).min(kTokensPerItem),
+                     {b.i32(0), b.i32(0)}, addToken));
+  });
+}
+
+Expr Quantizer::chooseDescale(Expr size) {
+  Expr room = size.like(largest) / size;
+  return invertPower(b, room.clamp(1 / kLargestScale, kLargestScale));
+}
+
+void Quantizer::writeScales(
+    function_ref<Values(ValueRange, ArrayRef<Expr>)> choose) {
+  Expr heads = b.dim(documents, 1).toI32(),
+       length = b.dim(documents, 2).toI32();
+  Expr items = b.dim(documents, 0).toI32() * heads * length;
+  b.launch("scales", items, {}, [&](Expr item) {
+    Expr row = item / length, batch = row / heads, head = row % heads;
+    Values place = {batch, head, item % length};
+    Expr slot = readSlot(place);
+    SmallVector<Expr> found;
+    for (int64_t number : llvm::seq(getDepth(maxima)))
+      found.push_back(
+          bitcast(b, b.read(maxima, {batch, head, slot, b.i32(number)}),
+                  b.getF32Type()));
+    Values chosen = choose(place, found);
+    for (int64_t field : llvm::seq(std::ssize(chosen)))
+      b.write(chosen[field], scales, {batch, head, b.i32(field), place.back()});
+  });
+}
+
+void Quantizer::round(Sequence axis, ArrayRef<Source> sources) {
+  Value owner = sources.front().wide;
+  int64_t tokens = schedule.getRows();
+  Expr lastBatch = b.dim(owner, 0).toI32() - 1;
+  Expr lastTile = (b.dim(owner, 2).ceilDiv(tokens).toI32() - 1) * tokens;
+  b.launchOnTiles("round", schedule, owner, 1, tokens, [&](Rows rows) {
+    // The tiles that were measured last may still be in the cache.
+    rows.batch = lastBatch - rows.batch;
+    rows.token = lastTile - rows.token;
+    Rows place{rows.batch, getKeyHead(axis, rows.head),
+               getFirstToken(axis) + rows.token, 1, tokens};
+    SmallVector<Expr> tiles, factors;
+    for (const Source &source : sources) {
+      tiles.push_back(load(source.wide, rows));
+      Expr sizes = b.load(source.sizes, rows);
+      Expr descales = b(tile::LoadOp::create(
+          b, sizes.getType(), scales,
+          ValueRange{place.batch, place.head, b.i32(getField(source.descale)),
+                     place.token},
+          ArrayRef<int64_t>{1, 1, 1, tokens}));
+      Expr factor =
+          fits(sizes).select(invertPower(b, descales), sizes.like(NAN));
+      factors.push_back(
+          ((b.load(documents, place) < 0) | (sizes < 0)).select(0, factor));
+    }
+    for (auto [source, tile, factor] :
+         llvm::zip_equal(sources, tiles, factors)) {
+      Expr spread = b.broadcast(factor, 1, tile);
+      b.store(spread.eq(0).select(0, tile * spread), source.narrow, rows);
+    }
+  });
+}
+
+static FloatType getFormat(Value tensor) {
+  return cast<FloatType>(getElementTypeOrSelf(tensor));
+}
+
+LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
+                                        const Problem &problem, QuantizeOp op,
+                                        Signature &signature) {
+  TileBuilder b(builder);
+  auto schedule = getSchedule(b.getLoc(), problem, Kernel::Prepare);
+  if (failed(schedule))
+    return failure();
+  auto pair = [&](Value wide, Value narrow, Scale descale) -> Source {
+    return {b.headsFirst(wide), b.headsFirst(signature.claim(narrow)), descale};
+  };
+  Source q = pair(problem.q, op.getRoundedQ(), Scale::DescaleQ);
+  Source kv[] = {pair(problem.k, op.getRoundedK(), Scale::DescaleK),
+                 pair(problem.v, op.getRoundedV(), Scale::DescaleV)};
+  Value documents = signature.claim(op.getDocuments());
+  Value scales = signature.claim(op.getTokenScales());
+  Quantizer quantizer(b, problem, *schedule, documents, scales,
+                      getFormat(op.getRoundedQ()), kForwardTokenScales);
+  quantizer.requireFit("scales", scales, kForwardTokenScales);
+
+  auto getSizes = [&](Expr tile, const Rows &) { return b.getRowSizes(tile); };
+  quantizer.measure(q, getSizes);
+  quantizer.measure(kv, getSizes);
+  // The small kernels come together, so that they can be chained.
+  labelDocuments(b, problem, documents);
+  quantizer.gather(Sequence::Queries, q.sizes, getField(q.descale));
+  for (const Source &source : kv)
+    quantizer.gather(Sequence::Keys, source.sizes, getField(source.descale));
+  quantizer.writeScales([&](ValueRange, ArrayRef<Expr> maxima) {
+    return llvm::map_to_vector<6>(
+        maxima, [&](Expr x) -> Value { return quantizer.chooseDescale(x); });
+  });
+  quantizer.round(Sequence::Keys, kv);
+  quantizer.round(Sequence::Queries, q);
+  return success();
+}
+
+static Expr getMagnitude(TileBuilder &b, const Factor &factor) {
+  return factor.bits ? bitcast(b, b(factor.bits).toI32(), b.getF32Type())
+                     : Expr(b, b.getF32Type(), std::abs(factor.known));
+}
+
+LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
+                                        const Problem &problem,
+                                        QuantizeDoutOp op,
+                                        Signature &signature) {
+  TileBuilder b(builder);
+  auto schedule = getSchedule(b.getLoc(), problem, Kernel::Prepare);
+  if (failed(schedule))
+    return failure();
+  Source dout{b.headsFirst(signature.claim(op.getDout())),
+              b.headsFirst(signature.claim(op.getRoundedDout())),
+              Scale::DescaleDO};
+  Value scales = signature.claim(op.getAllScales());
+  enum Maximum : uint8_t { Norm, Weight, NumMaxima };
+  FloatType format = getFormat(op.getQ());
+  Quantizer quantizer(b, problem, *schedule, signature.claim(op.getDocuments()),
+                      scales, format, NumMaxima);
+  quantizer.requireFit("scales", problem.scales, kForwardTokenScales);
+  quantizer.requireFit("all_scales", scales, kTokenScales);
+
+  quantizer.measure(dout, [&](Expr tile, const Rows &rows) {
+    Expr weights = b.load(problem.amaxes, rows);
+    Expr squares = b.addRows(tile * tile, weights.like(0));
+    return weights.eq(0).select(-1, b(math::SqrtOp::create(b, squares)));
+  });
+  quantizer.gather(Sequence::Queries, dout.sizes, Norm);
+  quantizer.gather(Sequence::Queries, problem.amaxes, Weight);
+  quantizer.writeScales([&](ValueRange place, ArrayRef<Expr> maxima) {
+    Values fields;
+    for (int64_t field : llvm::seq(kForwardTokenScales))
+      fields.push_back(
+          b.read(problem.scales, {place[0], place[1], b.i32(field), place[2]}));
+    // dP is a weight times scale * dout . (v - out).
+    double largest = getLargest(format);
+    double reach = 2 * largest * std::sqrt(getDepth(problem.v));
+    Expr scale = getMagnitude(b, problem.scale);
+    Expr weight = maxima[Weight].max(kLeastWeight);
+    Expr bound = maxima[Norm] * fields[getField(Scale::DescaleV)] * weight *
+                 (scale * (reach / kLargestScoreGrad));
+    Expr least = scale.max(1) * (1 / (kLargestScale * kLargestScale));
+    fields.append({quantizer.chooseDescale(maxima[Norm]),
+                   weight * (1 / largest), bound.max(least)});
+    return fields;
+  });
+  quantizer.round(Sequence::Queries, dout);
+  return success();
+}
