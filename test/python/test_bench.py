@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import emulate_cuda
 import reference
-from attn_mlir.bench import _contenders, _targets, _workloads, decode
+from attn_mlir.bench import _contenders, _eager_fp8, _targets, _workloads, decode
 from attn_mlir.bench.__main__ import main
 from attn_mlir.bench._contenders import Contender
 from attn_mlir.bench._machine import open_machine
@@ -172,3 +172,14 @@ def test_decoding_is_checked(device, monkeypatch, capsys):
     attend = decode.paged_attention
     monkeypatch.setattr(decode, "paged_attention", lambda *x, **_: attend(*x, causal=False))
     assert decode.main(arguments) == 1
+
+
+def test_wrong_fp8_is_not_timed(machine, monkeypatch, capsys):
+    _eager_fp8.report([TINY], machine, runs=1)
+    assert "mean gain" in capsys.readouterr().out
+    right = _eager_fp8.fp8_attention
+    monkeypatch.setattr(_eager_fp8, "fp8_attention", lambda *x, **masks: right(*x, **masks) * 1.2)
+    _eager_fp8.report([TINY], machine, runs=1)
+    printed = capsys.readouterr().out
+    assert "wrong" in printed
+    assert "gain" not in printed

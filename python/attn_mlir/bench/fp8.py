@@ -1,7 +1,8 @@
-"""Compares FP8 attention with cuDNN's, as XLA calls it, and with our own bf16. Needs a Hopper GPU.
+"""Compares FP8 attention with our own bf16, and with cuDNN's FP8. Needs a Hopper GPU.
 
-Both get the same operands and the same scales, none of which is 1. Errors are relative, in the L2
-norm, against float64. Times are of forward plus backward under `jax.jit`.
+Times are of forward plus backward, and errors are relative, in the L2 norm. The eager part times
+PyTorch's `fp8_attention`, whose errors are against bf16. The other part runs under `jax.jit`. There
+cuDNN gets our operands and scales, none of which is 1, and errors are against float64.
 """
 
 import argparse
@@ -14,14 +15,24 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import torch
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 from numpy.typing import NDArray
 
+from attn_mlir.bench import _eager_fp8
+from attn_mlir.bench._machine import Gpu
 from attn_mlir.bench._workloads import Workload, select
 from attn_mlir.core import fp8
 from attn_mlir.jax import attention, fp8_attention, fp8_attention_forward
 
-_WORKLOADS = ("dense-8k", "causal-8k", "causal-16k-gqa", "packed-long")
+_WORKLOADS = (
+    "dense-8k",
+    "causal-8k",
+    "causal-16k-gqa",
+    "packed-long",
+    "packed-mixed",
+    "packed-short",
+)
 _OPERAND_SCALE, _SCALE = 48, 64
 _RESULTS = ("o", "dQ", "dK", "dV")
 _ROUNDS, _CALLS = 7, 10
@@ -143,10 +154,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="*", default=_WORKLOADS, help="which ones to time")
     parser.add_argument("--length", type=int, default=2048, help="for the errors; 0 skips them")
+    parser.add_argument("--only", choices=("eager", "jit"), help="run one of the two parts")
     options = parser.parse_args()
+    # JAX takes most of the device's memory as it starts, so it comes second.
+    if options.only != "jit":
+        if not torch.cuda.is_available():
+            parser.error("PyTorch finds no GPU")
+        print(f"{torch.cuda.get_device_name()}, eager")
+        _eager_fp8.report(select(options.workloads), Gpu(), _ROUNDS * _CALLS // 2)
+        torch.cuda.empty_cache()
+    if options.only == "eager":
+        return
     if jax.default_backend() != "gpu":
         parser.error("JAX finds no GPU")
-    print(jax.devices()[0].device_kind)
+    print(f"{jax.devices()[0].device_kind}, under jax.jit")
     for causal in (False, True) if options.length else ():
         _report_accuracy(causal, options.length)
     for w in select(options.workloads):
