@@ -1,4 +1,4 @@
-"""Times lists of blocks, forward mode, second derivatives and a shared prompt, on a CUDA GPU.
+"""Times sparse masks, forward mode, second derivatives and a shared prompt, on a CUDA GPU.
 
 Usage: python training_speed.py [ENTRY ...]
 """
@@ -14,7 +14,14 @@ from torch import Tensor
 from torch.nn.attention import flex_attention as flex
 
 from attn_mlir import compat
-from attn_mlir.torch import attention
+from attn_mlir.torch import attention, plan_mask
+
+HEADS, LENGTH, BLOCK = 16, 16384, 128
+BACKENDS = ("TRITON", "FLASH")
+MASKS: dict[str, Callable[..., Any]] = {
+    "sinks": lambda b, h, i, j: (j <= i) & ((j < 128) | (i - j < 2048)),
+    "bands": lambda b, h, i, j: (abs(i // 1024 - j // 1024) <= 1) | (j < 256),
+}
 
 
 def step(function: Callable[..., Tensor], operands: list[Tensor]) -> list[Tensor]:
@@ -22,33 +29,78 @@ def step(function: Callable[..., Tensor], operands: list[Tensor]) -> list[Tensor
     return [out, *torch.autograd.grad(out, operands, out.detach())]
 
 
-def time_blocks(backends: tuple[str, ...] = ("TRITON", "FLASH")) -> None:
-    """Each row of each head has its own random tenth of the blocks. The mask is made once."""
-    heads, length, size = 16, 16384, 128
-    rows = length // size
-    columns = torch.rand(1, heads, rows, rows, device="cuda").argsort().int()
+def draw_heads_first() -> list[Tensor]:
+    return [draw(1, LENGTH, HEADS, 128).transpose(1, 2).requires_grad_() for _ in range(3)]
+
+
+def draw_blocks() -> flex.BlockMask:
+    """Each row of each head has its own random tenth of the blocks."""
+    rows = LENGTH // BLOCK
+    columns = torch.rand(1, HEADS, rows, rows, device="cuda").argsort().int()
     counts = torch.full_like(columns[..., 0], round(rows / 10))
-    block_mask = flex.BlockMask.from_kv_blocks(counts * 0, columns, counts, columns, size)
-    operands = [draw(1, length, heads, 128).transpose(1, 2).requires_grad_() for _ in range(3)]
+    return flex.BlockMask.from_kv_blocks(counts * 0, columns, counts, columns, BLOCK)
 
-    def report(name: str, function: Callable[..., Any]) -> list[Tensor]:
-        run = partial(function, block_mask=block_mask)
-        forward = milliseconds(partial(run, *operands))
-        total = milliseconds(partial(step, run, operands))
-        print(f"blocks, {name}: {total:.3f} ms (forward {forward:.3f})", flush=True)
-        return step(run, operands)
 
-    ours = report("ours", compat.flex_attention)
-    for backend in backends:
-        compiled = torch.compile(flex.flex_attention, dynamic=False)
+def with_function(mask_mod: Callable[..., Any]) -> Callable[..., Tensor]:
+    return lambda *x: attention(*(t.transpose(1, 2) for t in x), mask_mod=mask_mod).transpose(1, 2)
+
+
+def with_backend(block_mask: flex.BlockMask, backend: str) -> Callable[..., Any]:
+    torch.compiler.reset()
+    compiled = torch.compile(flex.flex_attention, dynamic=False)
+    return partial(compiled, block_mask=block_mask, kernel_options={"BACKEND": backend})
+
+
+def report(name: str, function: Callable[..., Any], operands: list[Tensor]) -> list[Tensor]:
+    forward = milliseconds(partial(function, *operands))
+    total = milliseconds(partial(step, function, operands))
+    print(f"{name}: {total:.3f} ms (forward {forward:.3f})", flush=True)
+    return step(function, operands)
+
+
+def measure_distance(results: list[Tensor], others: list[Tensor]) -> float:
+    pairs = zip(results, others, strict=True)
+    return max(((x - y).float().norm() / y.float().norm()).item() for x, y in pairs)
+
+
+def compare(name: str, ours: Callable[..., Any], block_mask: flex.BlockMask) -> None:
+    operands = draw_heads_first()
+    expected = report(f"{name}, ours", ours, operands)
+    for backend in BACKENDS:
         try:
-            theirs = report(backend, partial(compiled, kernel_options={"BACKEND": backend}))
+            theirs = report(f"{name}, {backend}", with_backend(block_mask, backend), operands)
         except Exception as error:
-            print(f"blocks, {backend}: does not run: {str(error).splitlines()[0]}")
+            print(f"{name}, {backend}: does not run: {str(error).splitlines()[0]}")
             continue
-        pairs = zip(ours, theirs, strict=True)
-        distance = max(((x - y).float().norm() / y.float().norm()).item() for x, y in pairs)
-        print(f"  its results differ from ours by {distance:.0e}")
+        print(f"  its results differ from ours by {measure_distance(expected, theirs):.0e}")
+
+
+def time_blocks() -> None:
+    block_mask = draw_blocks()
+    compare("blocks", partial(compat.flex_attention, block_mask=block_mask), block_mask)
+
+
+def time_masks() -> None:
+    """FlexAttention's block mask is made once. We find the blocks in every call."""
+    for name, mask_mod in MASKS.items():
+        block_mask = flex.create_block_mask(mask_mod, None, None, LENGTH, LENGTH, device="cuda")
+        compare(name, with_function(mask_mod), block_mask)
+
+
+def time_planned_mask() -> None:
+    """The first mask as a tensor, of which nothing is known without reading all of it."""
+    tokens = torch.arange(LENGTH, device="cuda", dtype=torch.int32)
+    visible, operands = MASKS["sinks"](0, 0, tokens[:, None], tokens), draw_heads_first()
+
+    def mask_mod(b: Any, h: Any, i: Any, j: Any) -> Any:
+        return visible[i, j]
+
+    plan = partial(plan_mask, mask_mod, 1, HEADS, LENGTH, LENGTH, device="cuda")
+    expected = report("tensor", with_function(mask_mod), operands)
+    distance = measure_distance(
+        report("tensor, planned", with_function(plan()), operands), expected
+    )
+    print(f"  the plan takes {milliseconds(plan):.3f} ms; results differ by {distance:.0e}")
 
 
 def time_forward_mode() -> None:
@@ -98,6 +150,8 @@ def time_shared_prompt() -> None:
 
 ENTRIES: dict[str, Callable[[], None]] = {
     "blocks": time_blocks,
+    "masks": time_masks,
+    "planned_mask": time_planned_mask,
     "forward_mode": time_forward_mode,
     "second_derivatives": time_second_derivatives,
     "shared_prompt": time_shared_prompt,

@@ -84,6 +84,7 @@ static bool fromJSON(const json::Value &value, Call &call, json::Path path) {
                      .optional("invariant", call.invariant)
                      .optional("paged", call.paged)
                      .optional("page_multiple", call.pageMultiple)
+                     .optional("any_layout", call.anyLayout)
                      .optional("deterministic", call.deterministic)
                      .optional("few_queries", call.fewQueries)
                      .optional("result_dtype", call.resultDtype)

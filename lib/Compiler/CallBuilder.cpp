@@ -3,6 +3,8 @@
 #include "CallFunctions.h"
 #include "CallQuantization.h"
 #include "attn/Compiler/Source.h"
+#include "attn/Dialect/Attn/IR/AnyLayout.h"
+#include "attn/Dialect/Attn/IR/BlockOps.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/RowSumOps.h"
 #include "attn/Dialect/Attn/IR/TangentOps.h"
@@ -73,6 +75,7 @@ private:
                      const CallFunctions &functions);
 
   Operation *buildPlan(Value q, Value k, Value mask);
+  Operation *buildSurvey(Value q, Value k);
   Operation *buildAppend();
   Operation *buildPaged(ValueRange tokens, const CallFunctions &functions);
   Operation *buildForward(ValueRange tokens, const CallFunctions &functions);
@@ -164,6 +167,20 @@ Operation *CallBuilder::buildPlan(Value q, Value k, Value mask) {
   signature.addResult({"plan", op.getQPlan(), llvm::to_vector<4>(kPlan)});
   signature.addResult(
       {"kv_plan", op.getKvPlan(), llvm::to_vector<4>(kKeyPlan)});
+  return op;
+}
+
+/// Here the lengths of `q` and `k` count blocks.
+Operation *CallBuilder::buildSurvey(Value q, Value k) {
+  constexpr uint32_t kBlockSize = 128;
+  SmallVector<Axis, 4> axes = {Batch, QueryHeads, QueryLength, KeyLength};
+  SmallVector<Value> blocks;
+  for (auto [tokens, dim] : {std::pair(q, 0), {q, 2}, {q, 1}, {k, 1}})
+    blocks.push_back(tensor::DimOp::create(b, tokens, dim));
+  Value mask = buildFunctions(b, call, signature).masks.front();
+  auto op = SurveyOp::create(b, signature.getType(axes, b.getI8Type()), mask,
+                             blocks, kBlockSize);
+  signature.addResult({"flags", op, axes});
   return op;
 }
 
@@ -341,6 +358,8 @@ Operation *CallBuilder::buildPaged(ValueRange tokens,
       b.getI64IntegerAttr(call.groupSize),
       b.getI64IntegerAttr(call.pageMultiple),
       call.fewQueries ? b.getUnitAttr() : UnitAttr());
+  if (call.anyLayout)
+    op->setDiscardableAttr(kAnyLayoutAttr, b.getUnitAttr());
   if (call.invariant)
     op->setDiscardableAttr(kInvariantAttr, b.getUnitAttr());
   for (const NamedTensor &result : op.getResultTensors())
@@ -357,7 +376,8 @@ FailureOr<llvm::json::Value> CallBuilder::build() {
   Value k = signature.take("k", call.paged ? kKeyPool : kK, element);
   Operation *op = nullptr;
   if (call.plans) {
-    op = buildPlan(q, k, buildMask());
+    op =
+        call.maskMod.empty() ? buildPlan(q, k, buildMask()) : buildSurvey(q, k);
   } else {
     Value tokens[] = {
         q, k, signature.take("v", call.paged ? kValuePool : kV, element)};

@@ -183,6 +183,7 @@ CASES = {
         {"causal": True, "mask": _draw_pairs(6, 1, 5, 704) > 0},
     ),
     "fp8": ({"cached": E4M3, "queries": 2, "page_size": 64}, {"causal": True, **SCALES}),
+    "fp8-decode": ({"cached": E4M3, "heads": (7, 1), "dims": (128, 128)}, {"causal": True}),
     "fp8-prefill": ({"cached": E5M2, "queries": MIXED}, SCALES),
     "odd": ({"cached": E4M3, "queries": MIXED, "dims": (59, 72)}, {"causal": True}),
     "f32": ({"dtype": F32, "page_size": 1, "heads": (2, 2), "dims": (32, 32)}, {}),

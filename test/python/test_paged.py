@@ -49,7 +49,7 @@ def test_safety_and_latent_attention(here, function):
     [
         *(("sm_90a", name) for name in ("decode", "mixed", "window", "functions", "fp8-prefill")),
         *(("sm_100f", name) for name in ("decode", "mixed", "functions")),
-        *(("sm_90a", name) for name in ("tree", "odd")),
+        *(("sm_90a", name) for name in ("tree", "odd", "fp8-decode")),
         ("sm_80", "mixed"),
     ],
 )
@@ -121,17 +121,23 @@ def test_pools_in_the_layouts_of_servers(here, on_nvidia, case):
     on_nvidia("sm_90a", check_layouts, case)
 
 
-def check_unreadable_pools(operands):
-    batch = draw([70, 3], 5).to(operands[0].device)
-    slots_last = batch.v_cache.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
-    misaligned = torch.nn.functional.pad(batch.k_cache, (4, 4))[..., 4:-4]
-    awkward = batch._replace(k_cache=misaligned, v_cache=slots_last)
-    assert check_for_workspace(awkward) > check_for_workspace(batch)
+def check_awkward_pools(operands, case):
+    """They give the same bits, even right after a call on pools of the same strides."""
+    shape, options = CASES[case]
+    batch = draw([270, 3], **shape | {"queries": 5}).to(operands[0].device)
+    options = {"causal": options["causal"]}
+    usual, expected = check_for_workspace(batch, **options), paged_attention(*batch, **options)
+    k, v = batch.k_cache, batch.v_cache
+    shifted = torch.cat([k.flatten()[:1], k.flatten()])[1:].view(k.shape)
+    slots_last = v.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
+    for awkward in batch._replace(k_cache=shifted), batch._replace(v_cache=slots_last):
+        assert check_for_workspace(awkward, **options) <= usual
+        assert torch.equal(paged_attention(*awkward, **options), expected)
 
 
-def test_a_pool_that_the_device_cannot_read_costs_a_copy(here, on_nvidia):
-    check_unreadable_pools(here)
-    on_nvidia("sm_90a", check_unreadable_pools)
+def test_no_layout_makes_a_pool_need_a_copy(here, on_nvidia):
+    check_awkward_pools(here, "mixed")
+    on_nvidia("sm_90a", check_awkward_pools, "mixed")
 
 
 def test_a_request_longer_than_its_mask_gets_nan(device):

@@ -68,6 +68,8 @@ struct Call {
   /// Whether `k` and `v` are the pools of a paged cache.
   bool paged = false;
   int64_t pageMultiple = 1;
+  /// Whether the pools may have any address and strides.
+  bool anyLayout = false;
   bool deterministic = false, fewQueries = false;
   /// Of `out`, or of the gradients, if it is not `dtype`.
   std::string resultDtype;

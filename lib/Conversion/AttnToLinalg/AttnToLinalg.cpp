@@ -4,6 +4,7 @@
 #include "Pages.h"
 #include "Reference.h"
 #include "attn/Conversion/AttnToLinalg/Passes.h"
+#include "attn/Dialect/Attn/IR/BlockOps.h"
 #include "attn/Dialect/Attn/Transforms/Pairing.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -45,6 +46,16 @@ static void lowerResidues(ForwardOp op) {
         b, Expr(b, element, element.isInteger(32) ? -1 : 0), residue.getType(),
         decomposeMixedValues(shape).second));
   }
+}
+
+/// It evaluates every pair anyway, and may call any block partial.
+static void lowerSurvey(SurveyOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value partial = Expr(b, b.getI8Type(), int{SurveyOp::Partial});
+  op.replaceAllUsesWith(
+      tensor::SplatOp::create(b, partial, op.getType(), op.getBlocks())
+          .getResult());
+  op.erase();
 }
 
 namespace {
@@ -89,6 +100,7 @@ struct ConvertAttnToLinalg
     if (result.wasInterrupted())
       return signalPassFailure();
     getOperation()->walk(lowerPlan);
+    getOperation()->walk(lowerSurvey);
     getOperation()->walk(lowerAppendToLoops);
     Builder b(&getContext());
     lowerMergesToLinalg(getOperation(),

@@ -20,6 +20,7 @@
 #include "SpoiledRows.h"
 #include "Statement.h"
 #include "StaticShapes.h"
+#include "Survey.h"
 #include "attn/Conversion/AttnToTile/Passes.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/RowSumOps.h"
@@ -277,6 +278,13 @@ struct ConvertAttnToTile
     SymbolTableCollection symbols;
     for (AttentionOpInterface op : ops)
       if (failed(convert(op, **device, *schedules, *numbers, symbols)))
+        return signalPassFailure();
+    SmallVector<SurveyOp> surveys;
+    module.walk([&](SurveyOp op) { surveys.push_back(op); });
+    for (SurveyOp op : surveys)
+      if (failed(convertSurvey(
+              op, createProgram(op, "attn_survey", **device, symbols),
+              **device)))
         return signalPassFailure();
     SmallVector<PlanOp> plans;
     module.walk([&](PlanOp op) { plans.push_back(op); });

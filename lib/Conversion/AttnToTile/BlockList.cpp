@@ -2,6 +2,8 @@
 
 #include "BlockList.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 using namespace mlir::attn;
 
@@ -12,11 +14,15 @@ static constexpr int64_t kMostEntries = 2048, kMostEntriesForIds = 512;
 static_assert(BlockMarks::kMostCells / kMostEntriesForIds <
                   BlockMarks::kCellsPerWord,
               "an entry's cells must be a part of one word");
+/// The last bin takes the empty lists, and each earlier one those twice as
+/// long.
+static constexpr int64_t kBins = 12;
 
 BlockList::BlockList(TileBuilder &b, const Problem &problem,
                      const Intervals &intervals, const WorkList &workList,
                      int64_t tileSize, int64_t blockSize)
-    : b(b), hasOpaqueTerms(!problem.masks.opaqueTerms.empty()),
+    : b(b), workList(workList),
+      hasOpaqueTerms(!problem.masks.opaqueTerms.empty()), tileSize(tileSize),
       blockSize(blockSize),
       marks(b, problem, intervals, workList, tileSize, blockSize),
       capacity(marks.countCells().min(hasOpaqueTerms ? kMostEntries
@@ -42,6 +48,50 @@ BlockList::BlockList(TileBuilder &b, const Problem &problem,
       compact(place, tile);
   };
   marks.launch("block_lists", b.i32(1), fill);
+  if (hasOpaqueTerms && !problem.hints.fewQueries)
+    rank(b.dim(problem.q, 0));
+}
+
+/// A tile that all others meet, as the first keys often are, would leave most
+/// processors idle if it came late.
+void BlockList::rank(Expr allBatches) {
+  BlockMarks::Place end = marks.getEnd();
+  Expr tiles = end.batch.toIndex() * end.tile.toIndex();
+  copies = (workList.size() / tiles.max(1)).toI32();
+  heads = (workList.size() / (allBatches * end.tile.toIndex()).max(1)).toI32();
+  Expr bins = Expr::index(b, kBins);
+  counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
+  ranked = b.workspace(b.getI32Type(), {bins, tiles});
+  b.launch("block_order", tiles, {}, [&](Expr item) {
+    Expr batch = item / end.tile, token = item % end.tile * tileSize;
+    Values longest = buildFor(
+        b, end.head, b.i32(0), [&](Expr head, ValueRange old) -> Values {
+          Expr number = marks.getPlace(batch, head, token).number;
+          return {b.read(lists, {number, b.i32(Length)}).max(old[0])};
+        });
+    Expr zeros = b(math::CountLeadingZerosOp::create(b, longest[0]));
+    Expr bin = (zeros - (32 - (kBins - 1))).max(0);
+    Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
+    b.write(item, ranked, {bin, place});
+  });
+}
+
+/// Within a bin, a head's tiles stay together, while its data is in the cache.
+WorkItem BlockList::getItem(Expr position) const {
+  auto countItems = [&](Value bin) { return b.read(counts, bin) * copies; };
+  Values found = buildWhile(
+      b, {b.i32(0), position},
+      [&](ValueRange at) -> Value { return b(at[1]) >= countItems(at[0]); },
+      [&](ValueRange at) -> Values {
+        return {b(at[0]) + 1, b(at[1]) - countItems(at[0])};
+      });
+  Expr bin = b(found[0]), inBin = b(found[1]), count = b.read(counts, bin);
+  Expr number = b.read(ranked, {bin, inBin % count}), copy = inBin / count;
+  Expr tiles = marks.getEnd().tile;
+  WorkItem item = workList.getTile(number / tiles + copy / heads,
+                                   number % tiles * tileSize);
+  item.head = copy % heads;
+  return item;
 }
 
 void BlockList::compact(const BlockMarks::Place &place,

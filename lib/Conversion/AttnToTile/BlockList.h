@@ -25,6 +25,11 @@ public:
   BlockList(TileBuilder &b, const Problem &problem, const Intervals &intervals,
             const WorkList &workList, int64_t tileSize, int64_t blockSize);
 
+  /// Whether `getItem` stands in for the work list, which knows only the hulls.
+  bool ordersWork() const { return static_cast<bool>(ranked); }
+  /// The longest lists come first, to within a factor of two.
+  WorkItem getItem(Expr position) const;
+
   struct List {
     /// With the positions to step over as its range. An item that needs no list
     /// keeps its own range, and its positions are tokens.
@@ -48,14 +53,21 @@ private:
   enum Field : uint8_t { Length, Shift, FirstEntry };
 
   void compact(const BlockMarks::Place &place, const WorkItem &tile) const;
+  void rank(Expr allBatches);
 
   TileBuilder &b;
+  const WorkList &workList;
   bool hasOpaqueTerms;
-  int64_t blockSize;
+  int64_t tileSize, blockSize;
   BlockMarks marks;
   Expr capacity;
   /// [place, field]. An entry is twice its first block, plus one if partial.
   Value lists;
+  /// The number of tiles in each bin, and [bin, tile]: their numbers, which
+  /// count through the batch.
+  Value counts, ranked;
+  /// The items that share such a tile, and those of them that share a batch.
+  Expr copies, heads;
 };
 
 } // namespace mlir::attn

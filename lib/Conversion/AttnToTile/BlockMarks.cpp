@@ -1,8 +1,9 @@
 //===- BlockMarks.cpp - A bit for each block of each tile -----------------===//
 //
-// Opaque terms are bounded over a word's 32 cells, and then over each cell of a
-// word that this leaves undecided. Where bounds are loose, the pairs of the
-// cells that are still undecided are tried; otherwise those count as partial.
+// Opaque terms are bounded over a span of up to 32 cells, and then over each
+// cell of a span that this leaves undecided. Where bounds are loose, the pairs
+// of the cells that are still undecided are tried; otherwise those count as
+// partial.
 //
 //===----------------------------------------------------------------------===//
 
@@ -92,7 +93,8 @@ BlockMarks::BlockMarks(TileBuilder &b, const Problem &problem,
   if (problem.masks.opaqueTerms.empty())
     return;
   termMarks = b.workspace(b.getI32Type(),
-                          {places, words.toIndex(), Expr::index(b, NumMaps)});
+                          {places, words.toIndex(), Expr::index(b, NumMaps)},
+                          /*zeroed=*/true);
   LooseValues loose(problem.masks.opaqueTerms);
   markByBounds(loose);
   if (loose.any)
@@ -143,17 +145,26 @@ void BlockMarks::markByBounds(const LooseValues &loose) const {
   bool holdsQueries = axis == Sequence::Queries;
   Sequence otherAxis = holdsQueries ? Sequence::Keys : Sequence::Queries;
   Expr length = intervals.getOwnSide().length, group = countGroup();
-  Expr wordSize = cellSize * kCellsPerWord;
+  // Where words are too few to keep the device busy, several items share each.
+  int64_t mostItems = problem.target->lanesPerWarp ? 1 << 17 : 1 << 8;
+  Expr allWords = countPlaces().toIndex() * words.toIndex();
+  Expr spans = words, span = b.i32(kCellsPerWord);
+  for (int64_t parts = 2; parts <= kCellsPerWord; parts *= 2) {
+    Expr fits = allWords <= mostItems / parts;
+    span = fits.select(kCellsPerWord / parts, span);
+    spans = fits.select(words * parts, spans);
+  }
+  Expr spanSize = cellSize * span;
   auto tabulate = [&](Sequence along, Expr tokensPerSpan) {
     Expr tokens = along == axis ? length : intervals.getOtherSide().length;
     return Extremes(b, problem, loose.get(along), along,
                     {batches, heads * group, tokens, tokensPerSpan});
   };
   Extremes ofTiles = tabulate(axis, b.i32(tileSize));
-  Extremes ofWords = tabulate(otherAxis, wordSize);
+  Extremes ofSpans = tabulate(otherAxis, spanSize);
   Extremes ofCells = tabulate(otherAxis, cellSize);
 
-  launch("block_bounds", words, [&](const Place &place, Expr word) {
+  launch("block_bounds", spans, [&](const Place &place, Expr number) {
     Expr first = place.tile * tileSize;
     Interval own{first, (first + tileSize).min(length)};
     Interval range = workList.getTile(place.batch, first).range;
@@ -176,24 +187,33 @@ void BlockMarks::markByBounds(const LooseValues &loose) const {
       });
     };
 
-    Expr inRange = getBits(b, word, getCells(range)), begin = word * wordSize;
+    Expr firstCell = number * span, word = firstCell / kCellsPerWord;
+    Expr inRange = getBits(
+        b, word, getCells(range).intersect({firstCell, firstCell + span}));
     Values maps(2, b.i32(0));
     maps = buildIf(
         b, inRange.ne(0),
-        [&] { return bound(ofWords, begin, wordSize, inRange, maps); }, maps);
-    maps = forEachBit(b, b(maps[0]) ^ maps[1], maps,
+        [&] {
+          return bound(ofSpans, number * spanSize, spanSize, inRange, maps);
+        },
+        maps);
+    maps = forEachBit(b, (span > 1).select(b(maps[0]) ^ maps[1], 0), maps,
                       [&](Expr bit, ValueRange old) {
-                        return bound(ofCells, begin + bit * cellSize, cellSize,
+                        Expr cell = word * kCellsPerWord + bit;
+                        return bound(ofCells, cell * cellSize, cellSize,
                                      b.i32(1) << bit, old);
                       });
 
     Expr undecided = b(maps[0]) ^ maps[1];
-    auto write = [&](Map map, Value bits) {
-      b.write(bits, termMarks, {place.number, word, b.i32(map)});
-    };
-    write(Visible, maps[loose.any ? 0 : 1]);
-    write(Hidden, loose.any ? b.i32(0) : undecided);
-    write(Undecided, undecided);
+    mark(place, word, Visible, b(maps[loose.any ? 0 : 1]));
+    mark(place, word, loose.any ? Undecided : Hidden, undecided);
+  });
+}
+
+void BlockMarks::mark(const Place &place, Expr word, Map map, Expr bits) const {
+  buildWhen(b, bits.ne(0), [&] {
+    b.update(arith::AtomicRMWKind::ori, bits, termMarks,
+             {place.number, word, b.i32(map)});
   });
 }
 
@@ -214,10 +234,7 @@ void BlockMarks::tryCell(const Place &place, Expr token, const Interval &others,
     });
   });
   for (Map map : {Visible, Hidden})
-    buildWhen(b, b(marks[map]).ne(0), [&] {
-      b.update(arith::AtomicRMWKind::ori, marks[map], termMarks,
-               {place.number, word, b.i32(map)});
-    });
+    mark(place, word, map, b(marks[map]));
 }
 
 void BlockMarks::markByTrial() const {
@@ -307,6 +324,17 @@ void BlockMarks::markIds(const Place &place, const WorkItem &tile,
       return Values();
     });
   });
+}
+
+std::pair<Expr, Expr> BlockMarks::getBlock(const Place &place,
+                                           Expr block) const {
+  Expr cell = block >> cellShift;
+  auto isSet = [&](Map map) {
+    Expr bits =
+        b.read(termMarks, {place.number, cell / kCellsPerWord, b.i32(map)});
+    return (bits >> cell % kCellsPerWord & 1).ne(0);
+  };
+  return {isSet(Visible), isSet(Hidden)};
 }
 
 Values BlockMarks::forEachWord(

@@ -29,6 +29,8 @@ public:
   };
   Place getPlace(Expr batch, Expr keyHead, Expr firstToken) const;
   Expr countPlaces() const { return batches * heads * tiles; }
+  /// One past the greatest batch, head and tile of any place.
+  Place getEnd() const { return {batches, heads, tiles, {}}; }
   /// Launches `body` on each place, with each number below `parts`.
   void launch(StringRef kernel, Expr parts,
               function_ref<void(const Place &, Expr)> body) const;
@@ -40,6 +42,10 @@ public:
   /// In a kernel: marks the cells that hold one of the tile's segment ids.
   void markIds(const Place &place, const WorkItem &tile,
                const SegmentIndex &index) const;
+
+  /// In a kernel: whether the opaque terms may show a pair of a block, and
+  /// whether they may then hide one too.
+  std::pair<Expr, Expr> getBlock(const Place &place, Expr block) const;
 
   struct Word {
     /// The cells that may have a visible pair, and those of them in which the
@@ -62,6 +68,7 @@ private:
   Expr countGroup() const;
   void markByBounds(const LooseValues &loose) const;
   void markByTrial() const;
+  void mark(const Place &place, Expr word, Map map, Expr bits) const;
   void tryCell(const Place &place, Expr token, const Interval &others,
                Expr word, Expr bit) const;
 

@@ -49,6 +49,7 @@ add_attn_library(AttnToTile
   Statement.cpp
   StaticShapes.cpp
   StoredGradients.cpp
+  Survey.cpp
   Sweep.cpp
   TableTiles.cpp
   TileBuilder.cpp

@@ -8,9 +8,12 @@ using namespace mlir;
 using namespace mlir::attn;
 
 bool mlir::attn::sumsInChunks(const Problem &problem) {
-  constexpr int64_t kDeepest = 128;
-  return problem.isInvariant && getDepth(problem.v) <= kDeepest &&
-         !problem.target->hasFixedGrid;
+  // Registers can spill while a chunk is summed, but tensor memory cannot.
+  constexpr int64_t kDeepestInTensorMemory = 128;
+  const Target &target = *problem.target;
+  return problem.isInvariant && !target.hasFixedGrid &&
+         (!target.tensorMemoryColumns ||
+          getDepth(problem.v) <= kDeepestInTensorMemory);
 }
 
 Values mlir::attn::loopOverSteps(TileBuilder &b, const Problem &problem,
@@ -25,13 +28,17 @@ Values mlir::attn::loopOverSteps(TileBuilder &b, const Problem &problem,
   };
   if (!sumsInChunks(problem))
     return loop(steps, state);
+  // The rows of these steps have seen no key yet, so their first chunk goes on
+  // from `state`. Short rows then never read back what has been spilled.
   Expr first = steps.begin / kStepsPerChunk;
+  auto addChunk = [&](Expr i, ValueRange old) {
+    Expr begin = (first + i) * kStepsPerChunk;
+    Values start = buildIf(b, i > 0, [&] { return Values(none); }, old);
+    Values own = loop(steps.intersect({begin, begin + kStepsPerChunk}), start);
+    return buildIf(b, i > 0, [&] { return join(old, own); }, own);
+  };
   return buildFor(b, steps.end.ceilDiv(kStepsPerChunk) - first, state,
-                  [&](Expr i, ValueRange old) {
-                    Expr begin = (first + i) * kStepsPerChunk;
-                    Interval chunk{begin, begin + kStepsPerChunk};
-                    return join(old, loop(steps.intersect(chunk), none));
-                  });
+                  addChunk);
 }
 
 /// The problem, with only the masks that keep documents apart.

@@ -22,7 +22,7 @@ constexpr int64_t kStepsPerChunk = 16;
 bool sumsInChunks(const Problem &problem);
 
 /// Takes the numbered `steps` into `state`. If the problem sums in chunks, each
-/// of them starts from `none`, and is then joined to the state.
+/// but the first starts from `none`, and is then joined to the state.
 Values loopOverSteps(TileBuilder &b, const Problem &problem,
                      const Interval &steps, ValueRange state, ValueRange none,
                      function_ref<Values(Expr, ValueRange)> visit,

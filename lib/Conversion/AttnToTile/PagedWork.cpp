@@ -16,6 +16,8 @@ using arith::AtomicRMWKind;
 static constexpr int64_t kBins = 6;
 /// A smaller part would cost more to start and to merge than it saves.
 static constexpr int64_t kFewestKeys = 256;
+/// Every slot is a work item too, even if it stays empty.
+static constexpr int64_t kMostSlotFactor = 8;
 /// At most so many items check one request's pages.
 static constexpr int64_t kMostCheckers = 128;
 
@@ -52,7 +54,15 @@ PagedWork::PagedWork(TileBuilder &b, const Problem &problem,
   // A tile that is split has more than one share, so fewer than two parts for
   // each share.
   Expr possible = tiles * (requests.getCapacity() / kFewestKeys + 1);
-  slots = (wanted * 2).min(possible);
+  slots = wanted * 2;
+  if (problem.isInvariant) {
+    // Chunks do not grow with the work, but few tokens leave room for more.
+    Expr slotBytes =
+        b.dim(problem.q, 2) * length.min(tokens) * (getDepth(problem.v) * 4);
+    Expr room = Expr::index(b, schedule.getSetKib() * 1024) / slotBytes.max(1);
+    slots = room.clamp(slots, slots * kMostSlotFactor);
+  }
+  slots = slots.min(possible);
   mostParts = (tiles + (problem.isInvariant ? slots : wanted)).min(possible);
 
   Type i32 = b.getI32Type();

@@ -128,3 +128,14 @@ Value Signature::addCaptureGradient(StringRef name, Value tensor) {
   return markWritten(
       addArgument(name, getElementwiseType(tensor, ShapedType::kDynamic)));
 }
+
+void Signature::allowAnyLayout(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  SmallVector<int64_t> open(type.getRank(), ShapedType::kDynamic);
+  buffer.setType(MemRefType::Builder(type).setLayout(
+      StridedLayoutAttr::get(type.getContext(), 0, open)));
+  program.removeArgAttr(cast<BlockArgument>(buffer).getArgNumber(),
+                        TileDialect::kAlignmentAttr);
+  program.setFunctionType(FunctionType::get(
+      type.getContext(), program.getBody()->getArgumentTypes(), {}));
+}

@@ -30,7 +30,10 @@ public:
   /// For a tensor whose sizes are its own, and which is read by elements.
   Value addCapture(StringRef name, Value tensor);
   Value addCaptureGradient(StringRef name, Value tensor);
+  /// Lets one of the buffers have any address and strides, with no copy.
+  void allowAnyLayout(Value buffer);
 
+  const Target &getTarget() const { return target; }
   ArrayRef<Value> getInputs() const { return inputs; }
   /// The tensors that were added, as the program's own buffers.
   ArrayRef<NamedTensor> getBuffers() const { return buffers; }

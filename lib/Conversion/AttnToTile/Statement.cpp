@@ -3,6 +3,7 @@
 #include "Statement.h"
 
 #include "Factors.h"
+#include "attn/Dialect/Attn/IR/AnyLayout.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/RowSumOps.h"
 #include "attn/Dialect/Attn/IR/TangentOps.h"
@@ -225,6 +226,9 @@ Problem mlir::attn::stateProblem(AttentionOpInterface op,
   if (auto backward = dyn_cast<BackwardOp>(op.getOperation()))
     statement.problem.grads.deterministic = backward.getDeterministic();
   statement.claimTensors(op);
+  if (op->hasAttr(kAnyLayoutAttr) && !signature.getTarget().needsStaticShapes)
+    for (Value pool : {statement.problem.k, statement.problem.v})
+      signature.allowAnyLayout(pool);
   statement.claimMasks(mask);
   statement.problem.hints.groupSize = getGroupSize(op);
   return std::move(statement.problem);

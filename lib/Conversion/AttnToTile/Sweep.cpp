@@ -71,7 +71,10 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
                  getDepth(problem.q) <= kDeepestWithRoom;
   Expr items = parts ? countTiles() * parts.toIndex() : countTiles();
   b.launch(kernel, items, schedule, [&](Expr position) {
-    WorkItem item = workList[parts ? position / parts : position];
+    Expr number = parts ? position / parts : position;
+    WorkItem item = blockList && blockList->ordersWork()
+                        ? blockList->getItem(number)
+                        : workList[number];
     std::optional<BlockList::List> list;
     if (blockList) {
       list = blockList->find(

@@ -8,6 +8,7 @@ add_attn_library(AttnTileToNVGPU
   PageRuns.cpp
   Pins.cpp
   Roles.cpp
+  Runs.cpp
   SharedMemory.cpp
   Stores.cpp
   Tcgen05.cpp

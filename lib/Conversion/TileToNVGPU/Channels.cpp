@@ -4,6 +4,7 @@
 
 #include "PageRuns.h"
 #include "Roles.h"
+#include "Runs.h"
 #include "TensorMemory.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
 #include "attn/Support/Float8.h"
@@ -61,6 +62,22 @@ static LogicalResult verifyChannel(ChannelOp channel) {
     if (!user->getParentOfType<RoleOp>())
       return user->emitOpError("must stand in a role");
   return success();
+}
+
+/// What a stage holds. The copy engine cannot place single rows that are
+/// narrow, so a pool's are padded.
+static Type getStoredType(Value channel) {
+  Type payload = cast<ChannelType>(channel.getType()).getPayload();
+  auto isPaged = [](Operation *user) {
+    auto fetch = dyn_cast<FetchOp>(user);
+    return fetch && fetch.getBuffer().getDefiningOp<PagedOp>();
+  };
+  auto tile = dyn_cast<VectorType>(payload);
+  if (!tile || !isFloat8(tile) || llvm::none_of(channel.getUsers(), isPaged))
+    return payload;
+  return VectorType::get(
+      {tile.getDimSize(0), std::max(tile.getDimSize(1), kPanelRowBytes)},
+      tile.getElementType());
 }
 
 static bool isWriter(Operation *op) {
@@ -122,9 +139,9 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
     if (failed(verifyChannel(op)))
       return failure();
     int64_t stages = op.getType().getStages(), alignment = getAlignment(op);
-    int64_t bytes = llvm::divideCeilSigned(
-                        getSharedBytes(op.getType().getPayload()), alignment) *
-                    alignment;
+    int64_t bytes =
+        llvm::divideCeilSigned(getSharedBytes(getStoredType(op)), alignment) *
+        alignment;
     int64_t copies = countCopies(op);
     channels[op] = {stages, memory.allocate(stages * bytes, alignment), bytes,
                     std::ssize(arrivals), copies};
@@ -203,7 +220,7 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
   constexpr int64_t kLargestBox = 256;
   if (op->getParentOfType<RoleOp>().getGroups() != 0)
     return op.emitOpError("must stand in a role of one thread");
-  auto tile = cast<VectorType>(op.getChannel().getType().getPayload());
+  auto tile = cast<VectorType>(getStoredType(op.getChannel()));
   int64_t bytes = getSharedBytes(tile), rowBytes = getPanelRowBytes(tile);
   int64_t panelBytes = rowBytes ? tile.getDimSize(0) * rowBytes : bytes;
   int64_t panelColumns = rowBytes * 8 / tile.getElementTypeBitWidth();
@@ -269,6 +286,8 @@ LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
     if (layout.getShape()[1] / layout.count(Unit::Warp, 1) % 32 != 0)
       return op.emitOpError("needs a multiple of 32 columns in each warp");
     storeTransposed(b, op.getTile(), layout, tile, b(stage.offset));
+  } else if (hasRuns(layout)) {
+    storeRuns(b, op.getTile(), layout, b(stage.offset));
   } else {
     Values registers = packRegisters(b, op.getTile());
     ArrayRef<Value> rest = registers;
@@ -293,8 +312,14 @@ LogicalResult Channels::lower(ThreadBuilder &b, ReadOp op) {
   Layout layout = op.getLayoutAttr().getValue();
   Expr offset = getOffset(b, op.getSlot());
   Type element = op.getType().getElementType();
-  if (layout.getRank() == 2 && isFloat8(element))
-    return op.emitOpError("cannot bring FP8 into registers");
+  if (layout.getRank() == 2 && isFloat8(element)) {
+    Value channel = op.getSlot().getDefiningOp<ReceiveOp>().getChannel();
+    if (!hasRuns(layout) || getPanelRowBytes(cast<VectorType>(
+                                getStoredType(channel))) != kPanelRowBytes)
+      return op.emitOpError("can bring FP8 into registers only to widen it");
+    op.replaceAllUsesWith(loadRuns(b, layout, element, offset));
+    return success();
+  }
   Values parts;
   if (layout.getRank() == 1) {
     Value tile = SharedMemory::view(b, offset, layout.getShape(), element);

@@ -140,6 +140,20 @@ static constexpr ScheduleRow kRows[] = {
    {.rows = 64, .columns = 32, .depthMultiple = 64, .setKib = 32768,
     .rotate = 1}},
 
+  // The warps widen an FP8 cache's tiles, and exchange them.
+  {Paged, 128, {.bits = 8},
+   {.rows = 128, .columns = 96, .setKib = 16384, .groups = 2, .prefetched = 1,
+    .rotate = 1, .loaderRegisters = 56}},
+  {Paged, 256, {.bits = 8},
+   {.rows = 128, .columns = 64, .setKib = 32768, .groups = 2,
+    .exchangeStages = 1, .loaderRegisters = 56}},
+  {PagedSplit, 128, {.bits = 8},
+   {.rows = 64, .columns = 96, .setKib = 16384, .stages = 4,
+    .exchangeStages = 1, .prefetched = 1, .rotate = 1}},
+  {PagedSplit, 256, {.bits = 8},
+   {.rows = 64, .columns = 64, .setKib = 32768, .stages = 3,
+    .exchangeStages = 1, .prefetched = 1}},
+
   // In FP8, the forward's fresh sums take the registers that rotation needs.
   {Forward, 64, {.bits = 8},
    {.rows = 192, .columns = 192, .depthMultiple = 32, .groups = 3, .stages = 3,

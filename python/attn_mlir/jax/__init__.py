@@ -6,13 +6,14 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 
-from attn_mlir.core import arguments
+from attn_mlir.core import arguments, surveys
 from attn_mlir.core import fp8 as contract
 from attn_mlir.core.ring import Layout, check_layout, shard_positions
-from attn_mlir.core.spec import Corner, Plan, Window
+from attn_mlir.core.spec import Arrays, Corner, Plan, Spec, Window
 from attn_mlir.jax import all_to_all, derivatives, fp8, gradients, quantization, ring, sharding
 from attn_mlir.jax.framework import JAX
 from attn_mlir.jax.paged import append_to_cache, paged_attention
+from attn_mlir.runtime import variants
 
 __all__ = [
     "Plan",
@@ -24,6 +25,7 @@ __all__ = [
     "fp8_attention_forward",
     "paged_attention",
     "plan_attention",
+    "plan_mask",
     "plan_varlen_attention",
     "ring_attention",
     "shard_positions",
@@ -41,9 +43,14 @@ def _attend(given: arguments.Given) -> Any:
     return arguments.select_results(given, results)
 
 
+def _run_planner(spec: Spec, arrays: Arrays) -> Arrays:
+    results: Arrays = _run(spec, gradients.vary_alike(jax.lax.stop_gradient(arrays)))
+    return results
+
+
 def _make_plan(given: arguments.Given) -> Plan:
     spec, arrays = arguments.check_planning(JAX, given)
-    return arguments.make_plan(given, spec, arrays | _run(spec, gradients.vary_alike(arrays)))
+    return arguments.make_plan(given, spec, arrays | _run_planner(spec, arrays))
 
 
 def _attend_in_parallel(method: Any, given: arguments.Given) -> Any:
@@ -151,6 +158,13 @@ def plan_varlen_attention(
 ) -> Plan:
     """The same for `varlen_attention`, whose `q` has `tokens` tokens, and `k` has `kv_tokens`."""
     return _make_plan(locals())
+
+
+def plan_mask(
+    mask_mod: Callable[..., Any], batch: int, heads: int, length: int, kv_length: int
+) -> Callable[..., Any]:
+    """As `attn_mlir.torch.plan_mask`. The result is a function, so make it inside `jit`."""
+    return surveys.plan_mask(JAX, variants.describe, _run_planner, locals(), None)
 
 
 def ring_attention(

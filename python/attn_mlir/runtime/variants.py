@@ -38,6 +38,8 @@ class Variant(NamedTuple):
     page_multiple: int = 1
     appends: bool = False
     """Whether the call only writes into a paged cache."""
+    any_layout: bool = False
+    """Whether a paged cache is read by elements, as its address or its strides demand."""
 
     def encode(self, **others: object) -> str:
         """The record of docs/reference/runtime.md."""

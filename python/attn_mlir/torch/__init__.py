@@ -10,7 +10,7 @@ from attn_mlir.core import arguments
 from attn_mlir.core.ring import Layout, shard_positions
 from attn_mlir.core.spec import Corner, Plan, Window
 from attn_mlir.torch import all_to_all, calls, ring
-from attn_mlir.torch.blocks import in_blocks
+from attn_mlir.torch.blocks import in_blocks, plan_mask
 from attn_mlir.torch.drawing import draw_mask
 from attn_mlir.torch.fp8 import fp8_attention_backward, fp8_attention_forward
 from attn_mlir.torch.framework import TORCH
@@ -29,6 +29,7 @@ __all__ = [
     "in_blocks",
     "paged_attention",
     "plan_attention",
+    "plan_mask",
     "plan_varlen_attention",
     "ring_attention",
     "segment_ids_from_positions",

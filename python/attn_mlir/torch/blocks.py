@@ -1,4 +1,4 @@
-"""Lists of blocks as a mask function."""
+"""Mask functions that know their blocks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attn_mlir.core import arguments
-from attn_mlir.torch.framework import TORCH
+from attn_mlir.core import arguments, surveys
+from attn_mlir.torch import calls, operators
+from attn_mlir.torch.framework import TORCH, describe
 
 _LARGEST_BLOCK = 1 << 30
 
@@ -58,3 +59,28 @@ def in_blocks(
         for x in (counts, columns)
     )
     return lambda b, h, i, j: is_listed(b, h, i, j, counts, columns, size)
+
+
+def plan_mask(
+    mask_mod: Callable[..., Any],
+    batch: int,
+    heads: int,
+    length: int,
+    kv_length: int,
+    *,
+    device: torch.device | str,
+) -> Callable[..., Any]:
+    """The same mask, with its hidden and its wholly visible blocks worked out once.
+
+    Calls with up to these sizes then evaluate `mask_mod` only in the other blocks. The tensors that
+    it reads must keep their values.
+    """
+    given = {
+        "mask_mod": mask_mod, "score_mod": None,
+        "batch": batch, "heads": heads, "length": length, "kv_length": kv_length,
+    }  # fmt: skip
+    plan = surveys.plan_mask
+    if calls.breaks_graph(given):
+        plan = torch.compiler.disable(plan)
+    with torch.no_grad():
+        return plan(TORCH, describe, operators.run, given, torch.empty(0, device=device))

@@ -1,5 +1,6 @@
 """Runs a call's program on tensors, in little of the host's time."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,6 +14,7 @@ from attn_mlir.torch import internals
 from attn_mlir.torch.framework import TORCH, check_devices, get_device
 
 MOST_REMEMBERED = 256
+_ALIGNMENT = 16
 _TYPE_CODES = {getattr(torch, name): code for name, code in capi.TYPE_CODES.items()}
 
 
@@ -23,6 +25,23 @@ def describe_layout(tensor: Tensor) -> capi.Buffer:
 def get_layout(tensor: Tensor) -> Hashable:
     """All of it but its address and its values."""
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.requires_grad
+
+
+def get_misalignment(pool: Tensor) -> int:
+    """With its layout, it decides which kernel reads a paged cache."""
+    return pool.data_ptr() % _ALIGNMENT
+
+
+def _has_plain_rows(pool: Tensor) -> bool:
+    """Whether every device's usual kernels read it in place; see docs/reference/runtime.md."""
+    *steps, last = (
+        stride * pool.itemsize if size > 1 else None
+        for size, stride in zip(pool.shape, pool.stride(), strict=True)
+    )
+    unit = math.gcd(_ALIGNMENT, pool.shape[-1] * pool.itemsize)
+    is_aligned = all(step is None or (step > 0 and step % unit == 0) for step in steps)
+    is_aligned &= get_misalignment(pool) % unit == 0
+    return last in (None, pool.itemsize) and is_aligned
 
 
 def get_queue(device: torch.device) -> tuple[int, int]:
@@ -38,7 +57,10 @@ class Launch:
     def __init__(self, spec: Spec, arrays: Arrays) -> None:
         self.spec, self.names = spec, tuple(arrays)
         self._device = check_devices(arrays)
-        self._variant = variant = variants.variant_of(spec, arrays)
+        variant = variants.variant_of(spec, arrays)
+        if spec.paged and not all(_has_plain_rows(arrays[name]) for name in "kv"):
+            variant = variant._replace(any_layout=True)
+        self._variant = variant
         shapes = variants.describe(spec, arrays).infer_results(arrays)
         wanted = " ".join(name for name in arrays if arrays[name].requires_grad)
         if self._device.type == "cuda" and spec.saves and wanted and not spec.gradients:
@@ -117,6 +139,8 @@ def find(spec: Spec, arrays: Arrays) -> Launch:
     if spec.gradients and _is_deterministic(spec):
         spec = spec._replace(deterministic=True)
     key = spec, *arrays, *map(get_layout, arrays.values())
+    if spec.paged:
+        key += get_misalignment(arrays["k"]), get_misalignment(arrays["v"])
     if (launch := _launches.get(key)) is None:
         if len(_launches) >= MOST_REMEMBERED:
             _launches.clear()

@@ -68,8 +68,13 @@ def _autocast(given: dict[str, Any], name: str, pool: str) -> dict[str, Any]:
     return given | {name: tokens.to(dtype)}
 
 
+def _make_key(given: dict[str, Any]) -> tuple[Any, ...]:
+    pools = (given[name] for name in ("k_cache", "v_cache") if type(given[name]) is Tensor)
+    return *calls.make_key(given), *map(launches.get_misalignment, pools)
+
+
 def _attend(given: dict[str, Any]) -> Arrays:
-    key = None if internals.is_watched() else calls.make_key(given)
+    key = None if internals.is_watched() else _make_key(given)
     if key is not None and (found := _attentions.find(given, key)):
         results: Arrays = found[0].run(found[1], drops_lse=not given["return_lse"])
         return results

@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Attn/IR/AttnDialect.h"
 
+#include "attn/Dialect/Attn/IR/AnyLayout.h"
 #include "attn/Dialect/Attn/IR/BlockOps.h"
 #include "attn/Dialect/Attn/IR/CacheOps.h"
 #include "attn/Dialect/Attn/IR/MergeOps.h"
@@ -56,6 +57,9 @@ LogicalResult mlir::attn::verifyKnownAttributes(Operation *op) {
       continue;
     }
     if (attribute.getName() == kInvariantAttr && isa<ForwardOp, PagedOp>(op) &&
+        isa<UnitAttr>(attribute.getValue()))
+      continue;
+    if (attribute.getName() == kAnyLayoutAttr && isa<PagedOp>(op) &&
         isa<UnitAttr>(attribute.getValue()))
       continue;
     auto [prefix, rest] = attribute.getName().strref().split('.');

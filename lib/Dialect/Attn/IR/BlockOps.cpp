@@ -22,3 +22,12 @@ LogicalResult InBlocksOp::verify() {
     return emitOpError("needs the function's own argument as its key");
   return success();
 }
+
+LogicalResult SurveyOp::verify() {
+  auto type = cast<RankedTensorType>(getType());
+  if (llvm::any_of(type.getShape(), ShapedType::isStatic) ||
+      type.getEncoding() || std::ssize(getBlocks()) != type.getRank())
+    return emitOpError("needs four numbers of blocks, and a result with "
+                       "dynamic sizes and no encoding");
+  return success();
+}

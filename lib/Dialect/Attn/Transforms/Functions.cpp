@@ -4,6 +4,7 @@
 
 #include "attn/Dialect/Attn/IR/BlockOps.h"
 #include "attn/Dialect/Attn/IR/TangentOps.h"
+#include "attn/Dialect/Attn/Transforms/Surveys.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -77,13 +78,11 @@ static LogicalResult checkOp(Operation *op) {
   return success();
 }
 
-static void nameCaptures(Functions &functions, AttentionOpInterface op,
-                         const MaskSummary &mask) {
+static void nameCaptures(Functions &functions, ArrayRef<NamedTensor> others) {
   llvm::StringSet<> taken = {
       "out",         "lse",        "sinks",       "plan",        "offsets",
       "segment_ids", "q_position", "kv_position", "first_batch", "first_head"};
-  for (const NamedTensor &tensor :
-       llvm::concat<NamedTensor>(op.getInputTensors(), mask.getTensors()))
+  for (const NamedTensor &tensor : others)
     taken.insert(tensor.name);
   int64_t unnamed = 0;
   for (auto &[tensor, name] : functions.captures) {
@@ -114,6 +113,29 @@ static LogicalResult checkWanted(AttentionOpInterface op, Block *score) {
   return success();
 }
 
+/// It also checks the functions' ops.
+static LogicalResult findCaptures(Functions &functions) {
+  SmallVector<Block *> bodies = {functions.score};
+  bodies.append(functions.masks);
+  bodies.push_back(functions.keep);
+  llvm::erase(bodies, nullptr);
+  // Compile time grows with this, times the elements that a thread holds.
+  constexpr size_t kMostOps = 1000;
+  for (Block *body : bodies)
+    if (size_t count = body->getOperations().size(); count > kMostOps)
+      return body->getParentOp()->emitOpError("has ")
+             << count << " ops, but at most " << kMostOps << " are supported";
+  for (Block *body : bodies)
+    for (Operation &inner : *body) {
+      if (failed(checkOp(&inner)))
+        return failure();
+      for (Value operand : inner.getOperands())
+        if (isa<TensorType>(operand.getType()))
+          functions.captures.try_emplace(operand);
+    }
+  return success();
+}
+
 FailureOr<Functions> Functions::compute(AttentionOpInterface op,
                                         const MaskSummary &mask) {
   Functions functions;
@@ -134,30 +156,29 @@ FailureOr<Functions> Functions::compute(AttentionOpInterface op,
   for (FunctionMaskOp source : mask.functions)
     functions.masks.push_back(source.getBody());
 
-  SmallVector<Block *> bodies = {functions.score};
-  bodies.append(functions.masks);
-  bodies.push_back(functions.keep);
-  llvm::erase(bodies, nullptr);
-  // Compile time grows with this, times the elements that a thread holds.
-  constexpr size_t kMostOps = 1000;
-  for (Block *body : bodies)
-    if (size_t count = body->getOperations().size(); count > kMostOps)
-      return body->getParentOp()->emitOpError("has ")
-             << count << " ops, but at most " << kMostOps << " are supported";
-  for (Block *body : bodies)
-    for (Operation &inner : *body) {
-      if (failed(checkOp(&inner)))
-        return failure();
-      for (Value operand : inner.getOperands())
-        if (isa<TensorType>(operand.getType()))
-          functions.captures.try_emplace(operand);
-    }
+  if (failed(findCaptures(functions)))
+    return failure();
   if (auto along = dyn_cast<TangentOpInterface>(op.getOperation()))
     for (Value tangent : along.getTangents())
       functions.captures.try_emplace(tangent);
-  nameCaptures(functions, op, mask);
+  SmallVector<NamedTensor> others = op.getInputTensors();
+  others.append(mask.getTensors());
+  nameCaptures(functions, others);
   if (failed(checkWanted(op, functions.score)))
     return failure();
+  return functions;
+}
+
+FailureOr<Functions> mlir::attn::findFunctions(SurveyOp op) {
+  auto source = op.getMask().getDefiningOp<FunctionMaskOp>();
+  if (!source)
+    return op.emitOpError(
+        "needs a mask that comes straight from 'attn.mask.function'");
+  Functions functions;
+  functions.masks = {source.getBody()};
+  if (failed(findCaptures(functions)))
+    return failure();
+  nameCaptures(functions, NamedTensor{"flags", op, {}});
   return functions;
 }
 

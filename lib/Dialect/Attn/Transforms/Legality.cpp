@@ -10,6 +10,7 @@
 #include "attn/Dialect/Attn/Transforms/Boxes.h"
 #include "attn/Dialect/Attn/Transforms/Functions.h"
 #include "attn/Dialect/Attn/Transforms/Pairing.h"
+#include "attn/Dialect/Attn/Transforms/Surveys.h"
 #include "attn/Support/Float8.h"
 #include "attn/Target/Instructions.h"
 #include "attn/Target/Schedules.h"
@@ -316,6 +317,13 @@ static LogicalResult checkPlan(PlanOp op, const Target &target) {
                  }));
 }
 
+static LogicalResult checkSurvey(SurveyOp op, const Target &target) {
+  if (!target.hasElementAccess)
+    return op.emitOpError("finds a mask function's blocks, of which target ")
+           << target.name << " makes no use; pass the function itself";
+  return findFunctions(op);
+}
+
 static LogicalResult checkMerge(MergeOpInterface op, const Target &target) {
   SmallVector<NamedTensor> results = op.getResultTensors();
   Type element = getElementTypeOrSelf(results.front().value);
@@ -345,6 +353,8 @@ FailureOr<const Target *> mlir::attn::checkLegality(Operation *root,
                return succeeded(checkTensor(op, tensor));
              });
   });
+  root->walk(
+      [&](SurveyOp op) { legal &= succeeded(checkSurvey(op, *target)); });
   root->walk([&](PlanOp op) { legal &= succeeded(checkPlan(op, *target)); });
   root->walk([&](MergeOpInterface op) {
     legal &= succeeded(checkMerge(op, *target));

@@ -150,7 +150,7 @@ void Guard::yieldTrue() {
 }
 
 void Functions::guardReads(AttentionOpInterface op) {
-  bool hasOffsets = op.getQPosition() || op.getFirstBatch();
+  bool hasOffsets = op && (op.getQPosition() || op.getFirstBatch());
   auto guard = [&](Block *&function, function_ref<void(Guard &)> finish) {
     if (!function)
       return;

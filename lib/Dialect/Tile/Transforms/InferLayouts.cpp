@@ -1,6 +1,7 @@
 //===- InferLayouts.cpp - A layout for every tile -------------------------===//
 
 #include "Distribution.h"
+#include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
@@ -93,19 +94,26 @@ void CheapTiles::separate() {
     op->erase();
 }
 
-Layout tile::getCoalescedLayout(const Target &target, int64_t groups,
-                                ArrayRef<int64_t> shape, int64_t run) {
+/// Up to `lanes` lanes take runs of a row side by side.
+static Layout getRunLayout(const Target &target, int64_t groups,
+                           ArrayRef<int64_t> shape, int64_t run,
+                           int64_t lanes) {
   using enum Unit;
-  if (shape.size() == 1)
-    return getCoalescedLayout(target, groups, {shape[0], 1}).drop(1);
   run = std::gcd(shape[1], run);
-  int64_t across = std::gcd(shape[1] / run, 8), perRow = shape[1] / across;
+  int64_t across = std::gcd(shape[1] / run, lanes), perRow = shape[1] / across;
   int64_t down = std::gcd(shape[0], target.lanesPerWarp / across);
   int64_t warps = std::gcd(shape[0] / down, groups * target.warpsPerGroup);
   int64_t rows = shape[0] / down / warps;
   return Layout(
       {{{rows, Register, perRow}, {warps, Warp, 1}, {down, Lane, across}},
        {{perRow / run, Register, run}, {across, Lane, 1}, {run, Register, 1}}});
+}
+
+Layout tile::getCoalescedLayout(const Target &target, int64_t groups,
+                                ArrayRef<int64_t> shape, int64_t run) {
+  if (shape.size() == 1)
+    return getCoalescedLayout(target, groups, {shape[0], 1}).drop(1);
+  return getRunLayout(target, groups, shape, run, /*lanes=*/8);
 }
 
 /// A layout for `columns` columns of these rows, in which the lanes that share
@@ -148,6 +156,7 @@ private:
   LogicalResult assign(Value tile, const Layout &layout);
   LogicalResult assignProductLayout(Value value, VectorType type);
   LogicalResult assignLhsLayout(ProductOp product);
+  LogicalResult assignIfPassing(Value sent);
   LogicalResult assignBesideProducts(ArrayRef<Value> tiles);
 
   LaunchOp launch;
@@ -251,6 +260,21 @@ LogicalResult Inference::assignLhsLayout(ProductOp product) {
   return assignProductLayout(lhs, type);
 }
 
+/// A tile that the warps only pass on, perhaps widened, moves in whole lines of
+/// shared memory.
+LogicalResult Inference::assignIfPassing(Value sent) {
+  auto widening = sent.getDefiningOp<arith::ExtFOp>();
+  Value source = widening ? widening.getIn() : sent;
+  auto load = source.getDefiningOp<LoadOp>();
+  bool passes = load ? !!load.getBuffer().getDefiningOp<PagedOp>()
+                     : widening && source.getDefiningOp<ReadOp>();
+  if (!passes || !target.hasAsyncProducts() || layouts.contains(sent))
+    return success();
+  return assign(sent, getRunLayout(target, groups,
+                                   cast<VectorType>(sent.getType()).getShape(),
+                                   /*run=*/8, /*lanes=*/16));
+}
+
 /// A matrix may owe nothing to any product, as a constant does, and yet share
 /// its rows with one, or be sent to one that is asynchronous. It then lies as a
 /// result does, but a loaded one has longer runs of columns.
@@ -315,6 +339,9 @@ LogicalResult Inference::run() {
       return failure();
   for (ProductOp product : collectOps<ProductOp>(launch))
     if (failed(assignLhsLayout(product)))
+      return failure();
+  for (SendOp send : collectOps<SendOp>(launch))
+    if (failed(assignIfPassing(send.getTile())))
       return failure();
   if (failed(assignBesideProducts(tiles)))
     return failure();

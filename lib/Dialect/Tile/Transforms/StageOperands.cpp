@@ -1,5 +1,6 @@
 //===- StageOperands.cpp - Operands through channels ----------------------===//
 
+#include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
@@ -39,6 +40,19 @@ static bool isStreamedWorkspace(LoadOp load) {
   return isa<scf::ForOp>(load->getParentOp()) && !load->use_empty() &&
          load.getBuffer().getDefiningOp<WorkspaceOp>() &&
          llvm::product_of(load.getBox()) == load.getType().getNumElements();
+}
+
+/// A copy engine also fetches a pool's tiles that warps must widen first, but
+/// none whose rows are not contiguous.
+static bool needsChannel(LoadOp load, const Target &target) {
+  if (!target.hasCopyEngine || !load.getBuffer().getDefiningOp<PagedOp>())
+    return feedsProduct(load) || isStreamedWorkspace(load);
+  auto widensForProduct = [](Operation *user) {
+    return isa<arith::ExtFOp>(user) && feedsProduct(user->getResult(0));
+  };
+  return load.getBuffer().getType().isLastDimUnitStride() &&
+         (feedsProduct(load) ||
+          llvm::any_of(load->getUsers(), widensForProduct));
 }
 
 /// Whether `use` is a left operand that is not transposed.
@@ -87,8 +101,7 @@ static void stageLoads(LaunchOp launch, const Target &target) {
       std::min(std::ssize(unbuffered), schedule.getUnbuffered()));
   int64_t residents = 0;
   for (LoadOp load : loads) {
-    if ((!feedsProduct(load) && !isStreamedWorkspace(load)) ||
-        llvm::is_contained(direct, load))
+    if (!needsChannel(load, target) || llvm::is_contained(direct, load))
       continue;
     int64_t stages = llvm::is_contained(unbuffered, load)
                          ? 1

@@ -42,4 +42,36 @@ def Attn_InBlocksOp : Attn_Op<"in_blocks", [Pure, HasParent<"FunctionMaskOp">]> 
   let hasVerifier = 1;
 }
 
+def Attn_SurveyOp : Attn_Op<"survey", [Pure]> {
+  let summary = "Works out once what a mask function shows of each block";
+  let description = [{
+    Cuts the pairs into square blocks of `size`, and gives a flag for each block
+    of each batch and head: 0 if the function hides all its pairs, 2 if it shows
+    them all, and otherwise 1. A 1 is never wrong, and is what a block gets whose
+    pairs a read out of range may decide. `mask` must come straight from
+    `attn.mask.function`, and `blocks` gives the shape of the result.
+
+    A function that reads the flags, and falls back on the first one only where
+    it finds a 1, shows the same pairs. Attention then spends no time on finding
+    the other blocks.
+
+    ```mlir
+    %flags = attn.survey %function blocks(%batch, %heads, %rows, %columns)
+        size(128) : tensor<?x?x?x?xi8>
+    ```
+  }];
+  let arguments = (ins Attn_MaskType:$mask, Variadic<Index>:$blocks,
+                       ConfinedAttr<I32Attr, [IntPositive,
+                                              IntMaxValue<4096>]>:$size);
+  let results = (outs 4DTensorOf<[I8]>:$flags);
+  let assemblyFormat = [{
+    $mask `blocks` `(` $blocks `)` `size` `(` $size `)` attr-dict
+    `:` type($flags)
+  }];
+  let extraClassDeclaration = [{
+    enum Flag : uint8_t { Hidden, Partial, Full };
+  }];
+  let hasVerifier = 1;
+}
+
 #endif // ATTN_DIALECT_ATTN_IR_BLOCKOPS_TD
