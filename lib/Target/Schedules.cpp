@@ -11,10 +11,10 @@ using tile::ScheduleAttr;
 
 ArrayRef<StringLiteral> mlir::attn::getKernelNames() {
   static constexpr StringLiteral kNames[] = {
-      "forward",       "forward_split", "backward", "backward_q",
-      "backward_kv",   "forward_short", "prepare",  "repair",
-      "paged",         "paged_split",   "jvp",      "hvp",
-      "tangent_repair"};
+      "forward",        "forward_split", "backward", "backward_q",
+      "backward_kv",    "forward_short", "prepare",  "repair",
+      "paged",          "paged_split",   "jvp",      "hvp",
+      "tangent_repair", "read_gradient"};
   return kNames;
 }
 
@@ -37,6 +37,7 @@ static bool fits(const ScheduleRow &row, const KernelTraits &traits) {
          (traits.accumulates || !row.needs.accumulates) &&
          (traits.modified || !row.needs.modified) &&
          (!traits.modified || !row.needs.plain) &&
+         traits.tableBits >= row.needs.leastTableBits &&
          traits.residentWidth <= row.needs.mostWidth;
 }
 

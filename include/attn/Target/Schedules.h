@@ -29,7 +29,9 @@ enum class Kernel : uint8_t {
   /// both.
   Jvp,
   Hvp,
-  TangentRepair
+  TangentRepair,
+  /// Sums and stores one tile of the gradient of a function's tensor.
+  ReadGradient
 };
 
 /// What `tile.schedules` calls each kernel, in the order of the enum.
@@ -54,6 +56,8 @@ struct KernelTraits {
   bool accumulates = false;
   /// Whether each score takes more work than a softmax's, and more registers.
   bool modified = false;
+  /// The bits for each pair that its functions load in tiles.
+  int64_t tableBits = 0;
 };
 
 /// The fields of a `#tile.schedule`, as a constant.
@@ -86,6 +90,7 @@ struct ScheduleRow {
     bool plain = false;
     /// Of the resident operands.
     int64_t mostWidth = INT64_MAX;
+    int64_t leastTableBits = 0;
   } needs;
   Schedule schedule;
 };

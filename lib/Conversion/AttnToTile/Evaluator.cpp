@@ -3,6 +3,7 @@
 #include "Evaluator.h"
 
 #include "TableTiles.h"
+#include "attn/Dialect/Tile/IR/BoxOps.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -110,6 +111,13 @@ Values Evaluator::getPlace(ReadOp read) {
   });
 }
 
+Value Evaluator::getFirstToken(const BoxRead &box, int64_t dim) {
+  if (box.axes[dim] == Axis::KeyLength)
+    return pair.keys->token;
+  Expr first = pair.queries->token;
+  return box.queryShift ? first + evaluate(box.queryShift).value : first;
+}
+
 Spread Evaluator::loadBox(ReadOp read, ArrayRef<Spread> indices) {
   std::optional<BoxRead> box = findBox(problem, read);
   if (!box)
@@ -120,14 +128,41 @@ Spread Evaluator::loadBox(ReadOp read, ArrayRef<Spread> indices) {
     return indices[x].dims < indices[y].dims;
   });
   for (int64_t dim : dims) {
-    bool isQuery = box->axes[dim] == Axis::QueryLength;
-    origin[dim] = isQuery ? pair.firstQuery : pair.firstKey;
-    if (isQuery && box->queryShift)
-      origin[dim] = b(origin[dim]) + evaluate(box->queryShift).value;
+    origin[dim] = getFirstToken(*box, dim);
     sizes.push_back(shape[indices[dim].dims == Spread::Rows ? 0 : 1]);
   }
   Value buffer = problem.captures.at(read.getTensor());
   return {TableTile(b, origin, dims, sizes).load(buffer), join(indices)};
+}
+
+Spread Evaluator::loadClampedBox(ReadOp read, ArrayRef<Spread> indices) {
+  std::optional<BoxRead> box = findMatrixBox(problem, read);
+  if (!box || (pair.queries->heads > 1 && box->axes.back() != Axis::KeyLength))
+    return {};
+  if (box->queryShift && evaluate(box->queryShift).dims)
+    return {};
+  Values origin = llvm::map_to_vector<6>(indices, std::mem_fn(&Spread::value));
+  SmallVector<int64_t> sizes(origin.size(), 1);
+  SmallVector<int64_t, 2> tokenDims = box->getTokenDims();
+  for (int64_t dim : llvm::seq(std::ssize(origin))) {
+    std::optional<Axis> axis = box->axes[dim];
+    if (llvm::is_contained(tokenDims, dim)) {
+      origin[dim] = getFirstToken(*box, dim);
+      sizes[dim] = (axis == Axis::KeyLength ? pair.keys : pair.queries)->tokens;
+    } else if (indices[dim].dims) {
+      // The rows of a tile that holds several heads go head by head.
+      if (axis != Axis::QueryHeads || dim > tokenDims.front())
+        return {};
+      origin[dim] = pair.queries->head;
+      sizes[dim] = pair.queries->heads;
+    }
+  }
+  return {tile::LoadClampedOp::create(
+              b, getType(read.getType(), Spread::Both),
+              problem.captures.at(read.getTensor()), origin, sizes,
+              /*transposed=*/indices.back().dims == Spread::Rows,
+              tile::LayoutAttr()),
+          Spread::Both};
 }
 
 Spread Evaluator::evaluateRead(ReadOp read) {
@@ -135,8 +170,11 @@ Spread Evaluator::evaluateRead(ReadOp read) {
   if (buffer.getType().isIndex())
     return {b(buffer).toI32()};
   SmallVector<Spread> indices = resolveIndices(read);
-  if (pair.firstQuery)
-    if (Spread tile = loadBox(read, indices); tile.value)
+  if (pair.queries)
+    if (Spread tile = problem.target->hasElementAccess
+                          ? loadClampedBox(read, indices)
+                          : loadBox(read, indices);
+        tile.value)
       return tile;
   Spread::Dims dims = join(indices);
   Values place = llvm::map_to_vector<6>(indices, [&](Spread index) {

@@ -5,6 +5,7 @@
 
 #include "Problem.h"
 #include "TileBuilder.h"
+#include "attn/Dialect/Attn/Transforms/Boxes.h"
 
 namespace mlir::attn {
 
@@ -25,8 +26,8 @@ public:
   /// null.
   struct Pair {
     Spread batch, head, query, key;
-    /// Where the tiles of tokens start, if boxes are to be loaded as tiles.
-    Value firstQuery = {}, firstKey = {};
+    /// The tiles of tokens, if boxes are to be loaded as tiles.
+    std::optional<Rows> queries = {}, keys = {};
   };
 
   /// `shape` is the matrix's; it is empty if all the indices are scalars.
@@ -49,8 +50,10 @@ public:
 private:
   Spread evaluateArgument(BlockArgument argument);
   Spread evaluateRead(ReadOp read);
-  /// Null unless the read is of a box.
+  /// Each is null unless the read is of a box that the target loads so.
   Spread loadBox(ReadOp read, ArrayRef<Spread> indices);
+  Spread loadClampedBox(ReadOp read, ArrayRef<Spread> indices);
+  Value getFirstToken(const BoxRead &box, int64_t dim);
   Spread evaluateOp(Operation *op);
   Value evaluateLoosely(Operation *op, ArrayRef<Spread> operands);
   SmallVector<Spread> resolveIndices(ReadOp read);

@@ -3,6 +3,7 @@
 #include "Kernels.h"
 
 #include "Repairs.h"
+#include "TableTiles.h"
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -44,11 +45,13 @@ static KernelTraits getTraits(const Problem &problem, Kernel kernel) {
                            : problem.isInvariant;
   traits.modified = problem.functions.score || problem.functions.keep ||
                     !problem.masks.opaqueTerms.empty();
+  traits.tableBits = countTableBits(problem);
   if (holdsKeys(kernel))
     std::swap(traits.residentLength, traits.streamedLength);
   if (kernel != Kernel::Prepare) {
-    bool holdsTwo =
-        kernel == Kernel::BackwardQ || (holdsKeys(kernel) && problem.grads.k);
+    bool holdsTwo = kernel == Kernel::BackwardQ ||
+                    kernel == Kernel::ReadGradient ||
+                    (holdsKeys(kernel) && problem.grads.k);
     traits.residentWidth = qkDepth + (holdsTwo ? vDepth : 0);
     traits.streamedWidth = qkDepth + std::min(vDepth, getWidestSum(problem));
   }
@@ -125,6 +128,8 @@ mlir::attn::getSchedule(Location loc, const Problem &problem, Kernel kernel) {
       traits.kernel = Kernel::Backward;
     if (kernel == Kernel::PagedSplit && !hasDefaultSchedule(target, traits))
       traits.kernel = Kernel::Paged;
+    if (kernel == Kernel::ReadGradient && !hasDefaultSchedule(target, traits))
+      traits.kernel = Kernel::Repair;
     schedule = getDefaultSchedule(loc.getContext(), target, traits);
   }
   if (!schedule)
@@ -132,7 +137,8 @@ mlir::attn::getSchedule(Location loc, const Problem &problem, Kernel kernel) {
            << target.name << " has no schedule for '" << name
            << "' at head size " << traits.depth;
   if (problem.hints.tileSizes && kernel != Kernel::Prepare &&
-      kernel != Kernel::Repair && kernel != Kernel::TangentRepair) {
+      kernel != Kernel::Repair && kernel != Kernel::TangentRepair &&
+      kernel != Kernel::ReadGradient) {
     FailureOr<ScheduleAttr> resized = resize(loc, problem, kernel, schedule);
     if (failed(resized))
       return failure();

@@ -36,11 +36,8 @@ Evaluator Pairs::makeEvaluator() const {
       std::swap(pair.query, pair.key);
     pair.head = {b.getHeads(queries),
                  queries.heads == 1 ? Spread::None : pair.query.dims};
-    // A GPU's lanes would load the same elements either way.
-    if (!problem.target->hasElementAccess) {
-      pair.firstQuery = queries.token;
-      pair.firstKey = (holdsQueries ? streamed : resident).token;
-    }
+    pair.queries = queries;
+    pair.keys = holdsQueries ? streamed : resident;
   }
   return {b, problem, pair, {resident.size(), streamed.size()}};
 }

@@ -115,38 +115,58 @@ void CaptureSums::add(Expr item, Evaluator &evaluator, ReadOp read,
 }
 
 void CaptureSums::finish() const {
+  for (auto [tensor, gradient] : problem.grads.captures)
+    if (Value buffer = sums.lookup(tensor))
+      sumCopies(b, problem, buffer, gradient);
+}
+
+/// The sum of a box of `buffer` from `corner`. Each of `extents` is a dimension
+/// and the box's size along it; along the others, that is 1.
+static Expr addUpBox(TileBuilder &b, Value buffer, const Values &corner,
+                     ArrayRef<std::pair<int64_t, Expr>> extents) {
+  if (extents.empty())
+    return b.read(buffer, corner);
+  auto [dim, size] = extents.front();
+  return addUp(b, size, [&](Expr i) {
+    Values place = corner;
+    place[dim] = i + corner[dim];
+    return addUpBox(b, buffer, place, extents.drop_front());
+  });
+}
+
+void mlir::attn::sumCopies(TileBuilder &b, const Problem &problem, Value copies,
+                           Value gradient, ArrayRef<int64_t> clamped) {
   // Few enough to count in an i32, whatever the size of the tensor.
   constexpr int64_t kMostItems = 1 << 22;
-  for (auto [tensor, gradient] : problem.grads.captures) {
-    Value buffer = sums.lookup(tensor);
-    if (!buffer)
-      continue;
-    SmallVector<Expr> sizes = getSizes(b, gradient);
-    // A fixed grid takes its items in turn, and its tables are small.
-    bool isSerial = problem.target->hasFixedGrid;
-    Type counter = isSerial ? Type(b.getI32Type()) : b.getIndexType();
-    for (Expr &size : sizes)
-      size = size.to(counter);
-    Expr count = multiply(sizes), items = count.min(isSerial ? 1 : kMostItems);
-    auto convert = [&](Expr position) {
-      Values place(sizes.size() + 1);
-      for (size_t dim = sizes.size(); dim > 0; --dim) {
-        place[dim] = position % sizes[dim - 1];
-        position = position / sizes[dim - 1];
-      }
-      Expr sum = addUp(b, b.dim(buffer, 0).to(counter), [&](Expr copy) {
-        place.front() = copy;
-        return b.read(buffer, place);
-      });
-      b.write(sum.to(getElementTypeOrSelf(gradient)), gradient,
-              ValueRange(place).drop_front());
-    };
-    b.launch("capture_sums", items, {}, [&](Expr item) {
-      Expr first = item.to(counter);
-      buildFor(b, (count - first).ceilDiv(items), {}, [&](Expr i, ValueRange) {
-        convert(i * items + first);
-        return Values();
-      });
+  SmallVector<Expr> sizes = getSizes(b, gradient);
+  // A fixed grid takes its items in turn, and its tables are small.
+  bool isSerial = problem.target->hasFixedGrid;
+  Type counter = isSerial ? Type(b.getI32Type()) : b.getIndexType();
+  for (Expr &size : sizes)
+    size = size.to(counter);
+  Expr count = multiply(sizes), items = count.min(isSerial ? 1 : kMostItems);
+  auto convert = [&](Expr position) {
+    Values place(sizes.size() + 1, position.like(0));
+    for (size_t dim = sizes.size(); dim > 0; --dim) {
+      place[dim] = position % sizes[dim - 1];
+      position = position / sizes[dim - 1];
+    }
+    SmallVector<std::pair<int64_t, Expr>> extents = {
+        {0, b.dim(copies, 0).to(counter)}};
+    for (int64_t dim : clamped) {
+      Expr index = b(place[dim + 1]);
+      Expr rest = b.dim(copies, dim + 1).to(counter) - index;
+      extents.emplace_back(dim + 1, index.eq(sizes[dim] - 1).select(rest, 1));
+    }
+    Expr sum = addUpBox(b, copies, place, extents);
+    b.write(sum.to(getElementTypeOrSelf(gradient)), gradient,
+            ValueRange(place).drop_front());
+  };
+  b.launch("capture_sums", items, {}, [&](Expr item) {
+    Expr first = item.to(counter);
+    buildFor(b, (count - first).ceilDiv(items), {}, [&](Expr i, ValueRange) {
+      convert(i * items + first);
+      return Values();
     });
-  }
+  });
 }

@@ -16,6 +16,12 @@ void sumSinkTerms(TileBuilder &b, const Problem &problem,
 void buildSinksGradient(TileBuilder &b, const Problem &problem,
                         RowTerms &rowTerms);
 
+/// Launches a kernel that fills `gradient` with the sum of `copies`, which has
+/// one more dimension in front. Along the gradient's `clamped` dimensions they
+/// may be longer, and the excess then counts toward the last element.
+void sumCopies(TileBuilder &b, const Problem &problem, Value copies,
+               Value gradient, ArrayRef<int64_t> clamped = {});
+
 /// The sums, in f32, for the gradients of captured tensors. A small tensor has
 /// several, so that work items do not queue for the same few addresses.
 class CaptureSums {

@@ -3,8 +3,9 @@
 // Where a function reads boxes of a tensor, as it does a bias, the gradient
 // needs no atomic additions. A work item holds one tile of it, steps over the
 // blocks of pairs that read that tile, and stores their sum. That costs two
-// more products for each block, so it serves only where the order of additions
-// must be fixed, or a target cannot add to memory.
+// more products for each block. It serves where the order of additions must be
+// fixed or a target cannot add to memory, and on a GPU where each pair of a
+// block has an element of its own, since an addition for each costs more.
 //
 //===----------------------------------------------------------------------===//
 

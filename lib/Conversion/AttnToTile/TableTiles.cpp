@@ -35,6 +35,8 @@ static std::optional<BoxRead> findPagedBox(const Problem &problem, ReadOp read,
       BoxRead::match(read, shape, {}, /*mayShift=*/!read.getClamped());
   if (!box || box->axes[box->getTokenDims().back()] != Axis::KeyLength)
     return std::nullopt;
+  if (problem.target->hasElementAccess)
+    return box;
   Value table = problem.cache.table;
   int64_t capacity = getShape(problem.k)[1] * (table ? getShape(table)[1] : 1);
   auto clamps = [&](int64_t dim) {
@@ -50,7 +52,7 @@ std::optional<BoxRead> mlir::attn::findBox(const Problem &problem,
     return findPagedBox(problem, read, shape);
   std::optional<BoxRead> box = BoxRead::match(
       read, shape, {!!problem.origin.query, !!problem.origin.batch});
-  if (!box || !read.getClamped())
+  if (!box || !read.getClamped() || problem.target->hasElementAccess)
     return box;
   for (auto [axis, size] : llvm::zip_equal(box->axes, shape)) {
     if (!axis)
@@ -63,6 +65,29 @@ std::optional<BoxRead> mlir::attn::findBox(const Problem &problem,
     axis.reset();
   }
   return box;
+}
+
+std::optional<BoxRead> mlir::attn::findMatrixBox(const Problem &problem,
+                                                 ReadOp read) {
+  if (!problem.target->lanesPerWarp || read.getIndices().size() < 2)
+    return std::nullopt;
+  std::optional<BoxRead> box = findBox(problem, read);
+  if (!box || box->getTokenDims().size() != 2 ||
+      box->getTokenDims().back() != std::ssize(box->axes) - 1)
+    return std::nullopt;
+  return box;
+}
+
+int64_t mlir::attn::countTableBits(const Problem &problem) {
+  SmallVector<Block *> functions = problem.functions.masks;
+  functions.append({problem.functions.score, problem.functions.keep});
+  llvm::erase(functions, nullptr);
+  int64_t bits = 0;
+  for (Block *function : functions)
+    for (ReadOp read : function->getOps<ReadOp>())
+      if (findMatrixBox(problem, read))
+        bits += std::max(read.getType().getIntOrFloatBitWidth(), 8U);
+  return bits;
 }
 
 TableTile::TableTile(TileBuilder &b, ValueRange origin, ArrayRef<int64_t> dims,

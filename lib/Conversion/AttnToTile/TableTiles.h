@@ -12,9 +12,16 @@ namespace mlir::attn {
 /// The size of the batch, the query heads or either sequence, as an `index`.
 Expr getExtent(TileBuilder &b, const Problem &problem, Axis axis);
 
-/// `read` as a box. A dimension follows no axis if it is known to be the
-/// shorter, and the read clamps to it.
+/// `read` as a box. On a target that moves only tiles, a dimension follows no
+/// axis if it is the shorter, and the read clamps to it.
 std::optional<BoxRead> findBox(const Problem &problem, ReadOp read);
+
+/// The same, if a GPU loads it as a tile: both tokens index the tensor, and one
+/// of them its last dimension.
+std::optional<BoxRead> findMatrixBox(const Problem &problem, ReadOp read);
+
+/// The bits that all such reads take for one pair.
+int64_t countTableBits(const Problem &problem);
 
 /// A box of a buffer, whose tile lies along one or two of its dimensions.
 class TableTile {

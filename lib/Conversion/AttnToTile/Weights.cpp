@@ -19,7 +19,13 @@ Recomputation::Recomputation(TileBuilder &b, const Problem &problem,
       item(item), wants(wants), eagerScale(factors.getEagerScale()),
       pendingScale(factors.getPendingScale()),
       toLog2(factors.getPendingScale(log2e)),
-      weightGradFactor(wants.boost.apply(factors.getWeightGradFactor())) {}
+      weightGradFactor(wants.boost.apply(factors.getWeightGradFactor())) {
+  // Such a function passes dS on as it is. What leaks through a pair that it
+  // hides is left to a repair, as for a mask.
+  if (wants.pullback && wants.pullback->onlyAdds() && !item.isCareful &&
+      !wants.captureSums && !wants.slopes)
+    this->wants.pullback = nullptr;
+}
 
 Weights Recomputation::find(const Pairs &pairs, const Operands &resident,
                             const Operands &streamed, RowTerms::Shifts shifts,

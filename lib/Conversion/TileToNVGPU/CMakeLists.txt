@@ -10,11 +10,13 @@ add_attn_library(AttnTileToNVGPU
   Roles.cpp
   Runs.cpp
   SharedMemory.cpp
+  StageBoxes.cpp
   Stores.cpp
   Tcgen05.cpp
   TensorMemory.cpp
   TileToNVGPU.cpp
   Transposes.cpp
+  WarpBoxes.cpp
   Wgmma.cpp
 
   LINKS

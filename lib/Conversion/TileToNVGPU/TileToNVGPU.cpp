@@ -4,6 +4,7 @@
 #include "MmaSync.h"
 #include "Pins.h"
 #include "Roles.h"
+#include "StageBoxes.h"
 #include "Stores.h"
 #include "Tcgen05.h"
 #include "Transposes.h"
@@ -12,6 +13,7 @@
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
+#include "attn/Dialect/Tile/Transforms/UnalignedBoxes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -98,7 +100,8 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
   SmallVector<Operation *> ops = collectOps<Operation *>(launch);
   llvm::erase_if(ops, [](Operation *op) {
     return !isa<TileDialect>(op->getDialect()) ||
-           isa<LaunchOp, RoleOp, AtomicAddOp, SharedMemoryOp>(op);
+           isa<LaunchOp, RoleOp, AtomicAddOp, SharedMemoryOp>(op) ||
+           isUnalignedAccess(op);
   });
 
   ThreadBuilder b(launch, target);
@@ -123,6 +126,12 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
     return launch.emitOpError("needs ")
            << memory.size() + kBarrierBytes << " bytes of shared memory, but "
            << target.name << " has " << target.sharedBytes;
+  // Synchronous kernels must also fit the consumer cards.
+  constexpr int64_t kLeastSharedBytes = int64_t{99} * 1024;
+  lowerUnalignedAccesses(
+      launch, target, memory,
+      (target.hasCopyEngine ? target.sharedBytes : kLeastSharedBytes) -
+          kBarrierBytes);
   launch.setSharedBytes(memory.size());
 
   for (Operation *op : ops) {

@@ -1,6 +1,7 @@
 //===- TileToSimulator.cpp - Roles as threads -----------------------------===//
 
 #include "attn/Conversion/TileToSimulator/Passes.h"
+#include "attn/Dialect/Tile/IR/BoxOps.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "attn/Support/Expr.h"
@@ -326,6 +327,27 @@ LogicalResult Simulation::convert() {
   return success();
 }
 
+static void expandToGather(LoadClampedOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  VectorType tile = op.getType();
+  Values place(op.getBox().size());
+  int64_t last = std::ssize(place) - 1, period = 1;
+  for (int64_t dim = last; dim >= 0; --dim) {
+    int64_t along = dim == last ? op.getAlong() : 1 - op.getAlong();
+    auto type = VectorType::get(tile.getDimSize(along), b.getI32Type());
+    Expr index = Expr(b, IotaOp::create(b, type)) / period % op.getBox()[dim] +
+                 op.getIndices()[dim];
+    place[dim] = tile::BroadcastOp::create(
+        b, tile.clone(b.getI32Type()),
+        clampToBuffer(b, index, op.getBuffer(), dim), 1 - along);
+    if (dim != last)
+      period *= op.getBox()[dim];
+  }
+  op.replaceAllUsesWith(
+      GatherOp::create(b, tile, op.getBuffer(), place).getResult());
+  op.erase();
+}
+
 namespace {
 struct ConvertTileToSimulator
     : tile::impl::ConvertTileToSimulatorPassBase<ConvertTileToSimulator> {
@@ -334,6 +356,10 @@ struct ConvertTileToSimulator
   void runOnOperation() override {
     ProgramOp program = getOperation();
     program.setTarget("cpu");
+    program.walk([](LoadClampedOp op) {
+      if (!op.getLayout())
+        expandToGather(op);
+    });
     for (auto op :
          llvm::make_early_inc_range(program.getOps<ProcessorCountOp>())) {
       ImplicitLocOpBuilder b(op.getLoc(), op);

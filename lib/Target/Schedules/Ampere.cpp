@@ -29,6 +29,9 @@ static constexpr ScheduleRow kRows[] = {
   {Backward, 64, {},
    {.rows = 128, .columns = 32, .synchronous = true, .groups = 4,
     .exchangeStages = 1}},
+  {Backward, 128, {.leastTableBits = 8},
+   {.rows = 128, .columns = 32, .depthMultiple = 64, .synchronous = true,
+    .groups = 8, .exchangeStages = 1, .inRegisters = 1}},
   {Backward, 128, {.ragged = true},
    {.rows = 64, .columns = 32, .synchronous = true, .groups = 4,
     .exchangeStages = 1, .inRegisters = 1}},
@@ -99,6 +102,11 @@ static constexpr ScheduleRow kCommonRows[] = {
    {.rows = 64, .columns = 16, .synchronous = true, .groups = 4, .stages = 1}},
   {Hvp, 256, {},
    {.rows = 32, .columns = 16, .synchronous = true, .groups = 2, .stages = 1}},
+
+  {ReadGradient, 128, {},
+   {.rows = 64, .columns = 64, .synchronous = true, .groups = 4, .stages = 1}},
+  {ReadGradient, 256, {},
+   {.rows = 32, .columns = 32, .synchronous = true, .groups = 2, .stages = 1}},
 
   {TangentRepair, 256, {.bits = kAnyBits},
    {.rows = 16, .columns = 16, .synchronous = true, .stages = 1,

@@ -65,6 +65,9 @@ static constexpr ScheduleRow kCDNA2Rows[] = {
    {.rows = 16, .columns = 16, .synchronous = true, .stages = 1,
     .exchangeStages = 1}},
 
+  {ReadGradient, 128, {},
+   {.rows = 64, .columns = 32, .synchronous = true, .groups = 4, .stages = 1}},
+
   {Prepare, 256, {.bits = kAnyBits},
    {.rows = 32, .columns = 64, .depthMultiple = 64, .synchronous = true,
     .groups = 4}},

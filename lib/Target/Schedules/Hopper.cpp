@@ -182,7 +182,41 @@ static constexpr ScheduleRow kRows[] = {
    {.rows = 128, .columns = 128, .depthMultiple = 32, .groups = 2, .stages = 3,
     .prefetched = 2, .turns = true, .storePanels = 1}},
 };
+
+/// These leave shared memory for the tiles of tables, such as a bias.
+static constexpr ScheduleRow kTableRows[] = {
+  {Forward, 128, {.leastTableBits = 24},
+   {.rows = 128, .columns = 96, .groups = 2, .rotate = 1, .turns = true,
+    .storePanels = 1, .loaderRegisters = 40}},
+  {Forward, 128, {.leastTableBits = 8},
+   {.rows = 128, .columns = 128, .groups = 2, .rotate = 1, .turns = true,
+    .storePanels = 1, .loaderRegisters = 40}},
+  {Forward, 256, {.leastTableBits = 8},
+   {.rows = 128, .columns = 48, .setKib = 32768, .groups = 2, .rotate = 1,
+    .turns = true, .storePanels = 1, .loaderRegisters = 40}},
+
+  {Backward, 64, {.accumulates = true, .leastTableBits = 8},
+   {.rows = 128, .columns = 128, .depthMultiple = 64, .reverse = true,
+    .groups = 2, .exchangeStages = 1, .turns = true, .lead = 1}},
+  {Backward, 128, {.accumulates = true, .leastTableBits = 8},
+   {.rows = 128, .columns = 64, .reverse = true, .groups = 2,
+    .exchangeStages = 1, .turns = true, .storePanels = 1, .lead = 1,
+    .loaderRegisters = 40}},
+  {Backward, 128, {.leastTableBits = 8},
+   {.rows = 128, .columns = 64, .reverse = true, .groups = 2, .storePanels = 1,
+    .loaderRegisters = 40}},
+
+  {BackwardQ, 128, {.leastTableBits = 8},
+   {.rows = 128, .columns = 64, .groups = 2, .stages = 3, .turns = true,
+    .storePanels = 1, .loaderRegisters = 40}},
+
+  {ReadGradient, 128, {},
+   {.rows = 128, .columns = 96, .groups = 2, .stages = 1,
+    .loaderRegisters = 40}},
+};
 // clang-format on
 
 /// wgmma cannot transpose f32, which therefore takes mma.sync.
-constexpr ScheduleTable mlir::attn::kHopperSchedules{kRows, &kMmaSyncSchedules};
+static constexpr ScheduleTable kUsualSchedules{kRows, &kMmaSyncSchedules};
+constexpr ScheduleTable mlir::attn::kHopperSchedules{kTableRows,
+                                                     &kUsualSchedules};

@@ -157,6 +157,17 @@ Pushforward::Pushforward(Block *score, ValueRange wanted, ValueRange varying,
   }
 }
 
+/// `value`, less a select that changes it only where `term` hides the pair.
+static Value skipGuard(Value value, Value term) {
+  auto select = value.getDefiningOp<arith::SelectOp>();
+  auto test =
+      select ? select.getCondition().getDefiningOp<arith::CmpFOp>() : nullptr;
+  bool isGuard = test && test.getPredicate() == arith::CmpFPredicate::OEQ &&
+                 test.getLhs() == term &&
+                 matchPattern(test.getRhs(), m_NegInfFloat());
+  return isGuard ? select.getFalseValue() : value;
+}
+
 static bool addsTo(Value value, Value score) {
   Operation *op = value.getDefiningOp();
   if (!op)
@@ -175,7 +186,7 @@ static bool addsTo(Value value, Value score) {
     return false;
   Value lhs = op->getOperand(0), rhs = op->getOperand(1);
   if (!dependsOn(rhs, score))
-    return addsTo(lhs, score);
+    return addsTo(isa<arith::AddFOp>(op) ? skipGuard(lhs, rhs) : lhs, score);
   return isa<arith::AddFOp>(op) && !dependsOn(lhs, score) && addsTo(rhs, score);
 }
 

@@ -1,4 +1,5 @@
 add_attn_library(AttnTileDialect
+  BoxOps.cpp
   HostOps.cpp
   IndexedOps.cpp
   IndirectOps.cpp

@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Tile/IR/TileDialect.h"
 
+#include "attn/Dialect/Tile/IR/BoxOps.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
@@ -36,6 +37,9 @@ void TileDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Tile/IR/TileOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "attn/Dialect/Tile/IR/BoxOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Tile/IR/IndexedOps.cpp.inc"

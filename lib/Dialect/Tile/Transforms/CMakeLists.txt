@@ -31,6 +31,7 @@ add_attn_library(AttnTileTransforms
   StageOperands.cpp
   TakeTurns.cpp
   ThreadCode.cpp
+  UnalignedBoxes.cpp
 
   LINKS
   AttnTarget

@@ -5,6 +5,7 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
+#include "attn/Dialect/Tile/Transforms/UnalignedBoxes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -141,6 +142,7 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
   if (auto select = dyn_cast<arith::SelectOp>(op);
       select && isa<VectorType>(select.getCondition().getType()))
     return replace(distribute(b, select, layouts.lookup(select), scalars));
+  bool hasAsyncCopies = target.getWarpInstructions().hasAsyncCopies;
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<LoadOp, LoadRowsOp, CollectOp, IotaOp, tile::BroadcastOp,
             InRangeOp>([&](auto maker) {
@@ -179,8 +181,16 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
         return replace(distribute(b, gather, layouts.lookup(gather), scalars));
       })
       .Case([&](ScatterAddOp scatter) { return expand(scatter, scalars); })
+      .Case([&](LoadClampedOp load) {
+        if (!hasAsyncCopies)
+          return replace(loadDirectly(b, load, layouts.lookup(load)));
+        retype(op->getResults());
+        return annotate(load, load);
+      })
       .Case([&](StoreOp store) {
-        return usesCopyEngine(store, layouts.lookup(store.getTile()))
+        Layout layout = layouts.lookup(store.getTile());
+        bool isUnaligned = layout.getRank() == 2 && hasUnknownRows(store);
+        return (isUnaligned ? hasAsyncCopies : usesCopyEngine(store, layout))
                    ? annotate(store, store.getTile())
                    : expand(store);
       })

@@ -139,7 +139,7 @@ tile.program @kept(%c: !out) attributes {target = "sm_90a"} {
 // CHECK-NOT:     vector.load
 // CHECK-COUNT-8: memref.store
 // CHECK-NOT:     memref.store
-tile.program @copy(%a: !out, %b: memref<?x?xf16>) attributes {target = "sm_90a"} {
+tile.program @copy(%a: !out, %b: memref<?x15xf16>) attributes {target = "sm_90a"} {
   %n = tile.processor_count
   %c0 = arith.constant 0 : i32
   tile.launch "k" items %n schedule <rows = 64, columns = 16> {
@@ -147,7 +147,7 @@ tile.program @copy(%a: !out, %b: memref<?x?xf16>) attributes {target = "sm_90a"}
     %x = tile.load %a[%i, %c0] box [64, 16]
         {tile.layouts = [#tile.layout<[4 warp 1, 16 lane 2], [2 lane 1, 8 reg 1]>]}
         : !out -> vector<64x16xf16>
-    tile.store %x, %b[%i, %c0] box [64, 16] : vector<64x16xf16>, memref<?x?xf16>
+    tile.store %x, %b[%i, %c0] box [64, 16] : vector<64x16xf16>, memref<?x15xf16>
   }
 }
 

@@ -1,0 +1,239 @@
+//===- WarpBoxes.cpp - A warp's part of a box, in shared memory -----------===//
+
+#include "WarpBoxes.h"
+
+#include "SharedMemory.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::attn;
+using namespace mlir::attn::tile;
+
+std::optional<WarpBox> WarpBox::match(Operation *op, const Target &target,
+                                      int64_t warps) {
+  constexpr int64_t kFewestRegisters = 16;
+  auto load = dyn_cast<LoadClampedOp>(op);
+  auto store = dyn_cast<StoreOp>(op);
+  WarpBox box;
+  box.layout = (load ? load.getLayoutAttr() : store.getLayoutAttr()).getValue();
+  box.along = load ? load.getAlong() : 1;
+  VectorType share = load ? load.getType() : store.getTile().getType();
+  box.elementBytes = llvm::divideCeilSigned(share.getElementTypeBitWidth(), 8);
+
+  auto isOfWarps = [](const Digit &digit) { return digit.unit == Unit::Warp; };
+  for (int64_t dim : {0, 1}) {
+    if (llvm::any_of(box.layout.getDigits(dim).drop_while(isOfWarps),
+                     isOfWarps))
+      return std::nullopt;
+    (dim == box.along ? box.columns : box.rows) =
+        box.layout.getShape()[dim] / box.layout.count(Unit::Warp, dim);
+  }
+  if (box.layout.count(Unit::Warp) != warps ||
+      box.layout.count(Unit::Lane) != target.lanesPerWarp ||
+      share.getNumElements() < kFewestRegisters ||
+      box.getPitch() % kChunkBytes != 0)
+    return std::nullopt;
+  return box;
+}
+
+Expr WarpBox::getCorner(ThreadBuilder &b, int64_t dim) const {
+  return b.getOffset(layout, dim, Unit::Warp, b.getWarp());
+}
+
+Expr WarpBox::getPlace(ThreadBuilder &b, int64_t dim) const {
+  return b.getOffset(layout, dim, Unit::Lane, b.getLane());
+}
+
+void WarpBox::forEachRow(ThreadBuilder &b, int64_t lanes,
+                         function_ref<void(Expr, Expr)> visit) const {
+  int64_t sets = b.target.lanesPerWarp / lanes;
+  Expr set = b.getLane() / lanes, member = b.getLane() % lanes;
+  for (int64_t first = 0; first < rows; first += sets)
+    if (first + sets <= rows)
+      visit(set + first, member);
+    else
+      buildWhen(b, set < rows - first, [&] { visit(set + first, member); });
+}
+
+/// Where the rows of a warp's part lie in device memory.
+class WarpBox::Source {
+public:
+  Source(ThreadBuilder &b, const WarpBox &warp, LoadClampedOp op,
+         ValueRange origin)
+      : b(b), buffer(op.getBuffer()), box(op.getBox().drop_back()),
+        origin(origin), firstRow(warp.getCorner(b, 1 - warp.along)) {
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, buffer);
+    for (Value stride : metadata.getStrides())
+      strides.push_back(b(stride) * warp.elementBytes);
+    Expr column =
+        clampToBuffer(b, warp.getCorner(b, warp.along) + origin.back(), buffer,
+                      std::ssize(box));
+    inside = (b(metadata.getSizes().back()).toI32() - column).min(warp.columns);
+    start =
+        (column.toIndex() + metadata.getOffset()) * warp.elementBytes +
+        memref::ExtractAlignedPointerAsIndexOp::create(b, buffer).getResult();
+    for (auto [dim, size] : llvm::enumerate(box))
+      if (size == 1)
+        start = start + getBytesTo(dim, b(origin[dim]));
+  }
+
+  /// Of the first element that the warp takes from one of its rows.
+  Expr getAddress(Expr row) const {
+    Expr address = start;
+    for (auto [dim, index] :
+         llvm::enumerate(b.locate(firstRow + row, box, origin)))
+      if (box[dim] != 1)
+        address = address + getBytesTo(dim, index);
+    return address;
+  }
+  static Expr getShift(Expr address) { return address.toI32() % kChunkBytes; }
+
+  /// How many of the warp's columns come before the rows' end; at least 1.
+  Expr countInside() const { return inside; }
+
+private:
+  Expr getBytesTo(size_t dim, Expr index) const {
+    auto number = static_cast<int64_t>(dim);
+    return clampToBuffer(b, index, buffer, number).toIndex() * strides[dim];
+  }
+
+  ThreadBuilder &b;
+  Value buffer;
+  /// Without the columns.
+  ArrayRef<int64_t> box;
+  ValueRange origin;
+  /// In bytes.
+  Values strides;
+  Expr firstRow, start, inside;
+};
+
+void WarpBox::startCopy(ThreadBuilder &b, LoadClampedOp op, ValueRange origin,
+                        Expr home) const {
+  Source source(b, *this, op, origin);
+  Expr rowBytes = source.countInside() * elementBytes;
+  auto global = b.getType<LLVM::LLVMPointerType>(
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+  auto copyChunks = [&](int64_t begin, int64_t end) {
+    // So many lanes take one line of the cache.
+    int64_t lanes = std::gcd(end - begin, 8);
+    forEachRow(b, lanes, [&](Expr row, Expr member) {
+      Expr address = source.getAddress(row), own = member * kChunkBytes;
+      Expr from = (address & -kChunkBytes) + own.toIndex();
+      Expr to = home + row * getPitch() + own;
+      Expr left = Source::getShift(address) + rowBytes - own;
+      for (int64_t chunk = begin; chunk < end; chunk += lanes) {
+        int64_t offset = chunk * kChunkBytes;
+        Value pointer = LLVM::IntToPtrOp::create(
+            b, global, (from + offset).to(b.getI64Type()));
+        Value destination = SharedMemory::toPointer(b, to + offset);
+        NVVM::CpAsyncOp::create(b, destination, pointer, kChunkBytes,
+                                NVVM::LoadCacheModifierKind::CG,
+                                (left - offset).clamp(0, kChunkBytes));
+      }
+    });
+  };
+  int64_t chunks = getPitch() / kChunkBytes;
+  copyChunks(0, chunks - 1);
+  copyChunks(chunks - 1, chunks);
+}
+
+static Value loadAt(ThreadBuilder &b, Type type, Expr address) {
+  return LLVM::LoadOp::create(b, type, SharedMemory::toPointer(b, address));
+}
+
+void WarpBox::repeatLastColumn(ThreadBuilder &b, const Source &source,
+                               Expr home) const {
+  int64_t lanes = b.target.lanesPerWarp / std::gcd(rows, b.target.lanesPerWarp);
+  Expr inside = source.countInside();
+  // An earlier read of the same copy may still be under way.
+  synchronizeWarp(b);
+  forEachRow(b, lanes, [&](Expr row, Expr member) {
+    Expr first =
+        home + row * getPitch() + Source::getShift(source.getAddress(row));
+    Value last = loadAt(b, b.getIntegerType(8 * elementBytes),
+                        first + (inside - 1) * elementBytes);
+    synchronizeWarp(b);
+    buildWhile(
+        b, inside + member,
+        [&](ValueRange column) -> Value { return b(column[0]) < columns; },
+        [&](ValueRange column) -> Values {
+          Expr address = b(column[0]) * elementBytes + first;
+          LLVM::StoreOp::create(b, last, SharedMemory::toPointer(b, address));
+          return {b(column[0]) + lanes};
+        });
+  });
+  synchronizeWarp(b);
+}
+
+Value WarpBox::read(ThreadBuilder &b, LoadClampedOp op, Expr home) const {
+  Source source(b, *this, op, op.getIndices());
+  synchronizeWarp(b);
+  buildWhen(b, source.countInside() < columns,
+            [&] { repeatLastColumn(b, source, home); });
+
+  Type element = op.getType().getElementType();
+  Type stored = element.isInteger(1) ? b.getI8Type() : element;
+  Expr firstRow = getPlace(b, 1 - along);
+  Expr first = home + firstRow * getPitch() + getPlace(b, along) * elementBytes;
+  DenseMap<int64_t, Expr> starts;
+  Values elements;
+  for (int64_t reg : llvm::seq(layout.count(Unit::Register))) {
+    int64_t row = layout.getOffset(1 - along, Unit::Register, reg);
+    int64_t column = layout.getOffset(along, Unit::Register, reg);
+    Expr &start = starts[row];
+    if (!start)
+      start = first + Source::getShift(source.getAddress(firstRow + row));
+    Expr address = start + (row * getPitch() + column * elementBytes);
+    elements.push_back(b(loadAt(b, stored, address)).to(element));
+  }
+  return b.fromElements(elements);
+}
+
+void WarpBox::store(ThreadBuilder &b, StoreOp op, Expr home) const {
+  Values elements = b.toElements(op.getTile());
+  int64_t width = std::gcd(layout.getContiguity(), kChunkBytes / elementBytes);
+  Expr first =
+      home + getPlace(b, 0) * getPitch() + getPlace(b, 1) * elementBytes;
+  synchronizeWarp(b);
+  for (int64_t reg = 0; reg < std::ssize(elements); reg += width) {
+    int64_t offset = layout.getOffset(0, Unit::Register, reg) * getPitch() +
+                     layout.getOffset(1, Unit::Register, reg) * elementBytes;
+    Value run = b.fromElements(ArrayRef(elements).slice(reg, width));
+    LLVM::StoreOp::create(b, run, SharedMemory::toPointer(b, first + offset));
+  }
+  synchronizeWarp(b);
+
+  Value buffer = op.getBuffer();
+  auto isInside = [&](Expr index, int64_t dim) {
+    // As an unsigned number, a negative index is out of bounds too.
+    Value size = b(b.createOrFold<memref::DimOp>(buffer, dim)).toI32();
+    return b(arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size));
+  };
+  int64_t lanes = std::gcd(columns, b.target.lanesPerWarp);
+  int64_t last = std::ssize(op.getBox()) - 1;
+  Expr firstRow = getCorner(b, 0);
+  Expr firstColumn = getCorner(b, 1) + op.getIndices().back();
+  forEachRow(b, lanes, [&](Expr row, Expr member) {
+    Values place;
+    Expr hasRow(b, b.getI1Type(), 1);
+    for (Expr index :
+         b.locate(firstRow + row, op.getBox().drop_back(), op.getIndices())) {
+      hasRow = isInside(index, std::ssize(place)) & hasRow;
+      place.push_back(index.toIndex());
+    }
+    Expr from = home + row * getPitch() + member * elementBytes;
+    for (int64_t column = 0; column < columns; column += lanes) {
+      Value element =
+          loadAt(b, getElementTypeOrSelf(buffer), from + column * elementBytes);
+      Values indices = place;
+      indices.push_back((firstColumn + member).toIndex() + column);
+      buildWhen(b, hasRow & isInside(firstColumn + member + column, last),
+                [&] { memref::StoreOp::create(b, element, buffer, indices); });
+    }
+  });
+}
