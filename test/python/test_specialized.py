@@ -65,6 +65,11 @@ def test_fp8(check_on, target, dim, wanted, deterministic):
     check_on(target, operands, wanted, deterministic, using=fp8_checking.check, **masks)
 
 
+def test_fp8_adds_to_sums_where_rows_are_long(check_on, target):
+    operands = draw("cpu", 1, 140, 800, kv_heads=1, dim=128, dtype=F32)
+    check_on(target, operands, using=fp8_checking.check)
+
+
 @pytest.mark.parametrize(("dim", "deterministic"), [(128, False), (64, True)])
 def test_fp8_documents(check_on, target, dim, deterministic):
     operands = draw("cpu", 1, 300, kv_heads=1, dim=dim)

@@ -225,7 +225,7 @@ void Backward::sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
     scaling.storeKeyGrad(wants.boost.remove(b(grads[KeyGrad])), keyGrad,
                          item.rows);
   // A sweep of the queries has more time to spare for it.
-  if (wants.grads && (sums || !sweepsQueries))
+  if (wants.grads && (sums || !sweepsQueries || item.isCareful))
     scaling.measureGrads(b(grads[Largest]), k, item.rows);
   if (!item.isCareful)
     repairs.check(b(grads[keyGrad ? KeyGrad : ValueGrad]), item.rows);

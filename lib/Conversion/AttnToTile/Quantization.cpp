@@ -11,6 +11,7 @@
 #include "Intervals.h"
 #include "Kernels.h"
 #include "attn/Dialect/Attn/IR/Scales.h"
+#include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Support/Float8.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -44,11 +45,14 @@ public:
                function_ref<Expr(Expr, const Rows &)> getSizes);
   /// Raises each document's maximum of that number to its rows' `sizes`.
   void gather(Sequence axis, Value sizes, int64_t number);
-  /// `choose` takes a token's place in `documents`, and its document's maxima.
-  /// It gives the token's scales.
-  void writeScales(function_ref<Values(ValueRange, ArrayRef<Expr>)> choose);
+  /// `choose` takes a tile's place in `documents`, and its tokens' maxima.
+  /// It gives their scales.
+  void writeScales(function_ref<Values(const Rows &, ArrayRef<Expr>)> choose);
   void round(Sequence axis, ArrayRef<Source> sources);
 
+  // In a kernel.
+
+  Expr loadField(Value table, const Rows &place, Scale descale);
   /// The least power of two that brings `size` into the format's range.
   Expr chooseDescale(Expr size);
 
@@ -60,10 +64,9 @@ private:
     Expr group = b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1);
     return axis == Sequence::Keys ? head : head / group.toI32();
   }
-  /// Where `maxima` has the document of that place; 0 for no document.
-  Expr readSlot(ValueRange place) {
-    return b.read(documents, place).clamp(-1, b.dim(problem.k, 1).toI32() - 1) +
-           1;
+  /// Where `maxima` has a document; 0 for none.
+  Expr getSlot(Expr document) {
+    return document.clamp(-1, b.dim(problem.k, 1).toI32() - 1) + 1;
   }
   /// Not if it is NaN.
   Expr fits(Expr size) const { return size <= largest * kLargestScale; }
@@ -153,23 +156,26 @@ void Quantizer::gather(Sequence axis, Value sizes, int64_t number) {
     Expr row = item / spans, batch = row / heads, head = row % heads;
     Expr first = item % spans * kTokensPerItem;
     Expr keyHead = getKeyHead(axis, head);
-    enum Field : uint8_t { Slot, Bits };
-    auto flushIf = [&](Expr condition, ValueRange run) {
-      buildWhen(b, condition & (b(run[Slot]) > 0), [&] {
-        b.update(arith::AtomicRMWKind::maxs, run[Bits], maxima,
-                 {batch, keyHead, run[Slot], b.i32(number)});
+    // All the loads come first, so that they are under way together.
+    SmallVector<std::pair<Expr, Expr>> loaded;
+    for (int64_t i : llvm::seq(kTokensPerItem)) {
+      Expr token = (first + i).min(length - 1);
+      Expr size = b.read(sizes, {batch, head, token});
+      loaded.emplace_back(
+          getSlot(
+              b.read(documents, {batch, keyHead, getFirstToken(axis) + token})),
+          bitcast(b, fits(size).select(size, 0), b.getI32Type()));
+    }
+    loaded.emplace_back(b.i32(0), b.i32(0));
+    auto [slot, bits] = loaded.front();
+    for (auto [nextSlot, nextBits] : llvm::drop_begin(loaded)) {
+      buildWhen(b, (slot > 0) & slot.ne(nextSlot), [&] {
+        b.update(arith::AtomicRMWKind::maxs, bits, maxima,
+                 {batch, keyHead, slot, b.i32(number)});
       });
-    };
-    auto addToken = [&](Expr i, ValueRange run) -> Values {
-      Expr slot = readSlot({batch, keyHead, getFirstToken(axis) + first + i});
-      Expr size = b.read(sizes, {batch, head, first + i});
-      Expr bits = bitcast(b, fits(size).select(size, 0), b.getI32Type());
-      flushIf(slot.ne(run[Slot]), run);
-      return {slot, slot.eq(run[Slot]).select(bits.max(run[Bits]), bits)};
-    };
-    flushIf(Expr(b, b.getI1Type(), 1),
-            buildFor(b, (length - first).min(kTokensPerItem),
-                     {b.i32(0), b.i32(0)}, addToken));
+      bits = slot.eq(nextSlot).select(bits.max(nextBits), nextBits);
+      slot = nextSlot;
+    }
   });
 }
 
@@ -178,24 +184,34 @@ Expr Quantizer::chooseDescale(Expr size) {
   return invertPower(b, room.clamp(1 / kLargestScale, kLargestScale));
 }
 
+Expr Quantizer::loadField(Value table, const Rows &place, Scale descale) {
+  return b(tile::LoadOp::create(
+      b, VectorType::get(place.tokens, b.getF32Type()), table,
+      ValueRange{place.batch, place.head, b.i32(getField(descale)),
+                 place.token},
+      ArrayRef<int64_t>{1, 1, 1, place.tokens}));
+}
+
 void Quantizer::writeScales(
-    function_ref<Values(ValueRange, ArrayRef<Expr>)> choose) {
-  Expr heads = b.dim(documents, 1).toI32(),
-       length = b.dim(documents, 2).toI32();
-  Expr items = b.dim(documents, 0).toI32() * heads * length;
-  b.launch("scales", items, {}, [&](Expr item) {
-    Expr row = item / length, batch = row / heads, head = row % heads;
-    Values place = {batch, head, item % length};
-    Expr slot = readSlot(place);
-    SmallVector<Expr> found;
-    for (int64_t number : llvm::seq(getDepth(maxima)))
-      found.push_back(
-          bitcast(b, b.read(maxima, {batch, head, slot, b.i32(number)}),
-                  b.getF32Type()));
-    Values chosen = choose(place, found);
-    for (int64_t field : llvm::seq(std::ssize(chosen)))
-      b.write(chosen[field], scales, {batch, head, b.i32(field), place.back()});
-  });
+    function_ref<Values(const Rows &, ArrayRef<Expr>)> choose) {
+  constexpr int64_t kTokens = 256;
+  b.launchOnTiles(
+      "scales", schedule, documents, 1, kTokens, [&](const Rows &place) {
+        Expr slots = getSlot(b.load(documents, place));
+        SmallVector<Expr> found;
+        for (int64_t number : llvm::seq(getDepth(maxima))) {
+          Expr bits = b(tile::GatherOp::create(
+              b, slots.getType(), maxima,
+              Values{place.batch, place.head, slots, b.i32(number)}));
+          found.push_back(bitcast(b, bits, b.getF32Type()));
+        }
+        Values chosen = choose(place, found);
+        for (int64_t field : llvm::seq(std::ssize(chosen)))
+          tile::StoreOp::create(
+              b, chosen[field], scales,
+              ValueRange{place.batch, place.head, b.i32(field), place.token},
+              ArrayRef<int64_t>{1, 1, 1, kTokens});
+      });
 }
 
 void Quantizer::round(Sequence axis, ArrayRef<Source> sources) {
@@ -213,11 +229,7 @@ void Quantizer::round(Sequence axis, ArrayRef<Source> sources) {
     for (const Source &source : sources) {
       tiles.push_back(load(source.wide, rows));
       Expr sizes = b.load(source.sizes, rows);
-      Expr descales = b(tile::LoadOp::create(
-          b, sizes.getType(), scales,
-          ValueRange{place.batch, place.head, b.i32(getField(source.descale)),
-                     place.token},
-          ArrayRef<int64_t>{1, 1, 1, tokens}));
+      Expr descales = loadField(scales, place, source.descale);
       Expr factor =
           fits(sizes).select(invertPower(b, descales), sizes.like(NAN));
       factors.push_back(
@@ -257,12 +269,12 @@ LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
   auto getSizes = [&](Expr tile, const Rows &) { return b.getRowSizes(tile); };
   quantizer.measure(q, getSizes);
   quantizer.measure(kv, getSizes);
-  // The small kernels come together, so that they can be chained.
+  // The scalar kernels come together, so that they can be chained.
   labelDocuments(b, problem, documents);
   quantizer.gather(Sequence::Queries, q.sizes, getField(q.descale));
   for (const Source &source : kv)
     quantizer.gather(Sequence::Keys, source.sizes, getField(source.descale));
-  quantizer.writeScales([&](ValueRange, ArrayRef<Expr> maxima) {
+  quantizer.writeScales([&](const Rows &, ArrayRef<Expr> maxima) {
     return llvm::map_to_vector<6>(
         maxima, [&](Expr x) -> Value { return quantizer.chooseDescale(x); });
   });
@@ -302,11 +314,10 @@ LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
   });
   quantizer.gather(Sequence::Queries, dout.sizes, Norm);
   quantizer.gather(Sequence::Queries, problem.amaxes, Weight);
-  quantizer.writeScales([&](ValueRange place, ArrayRef<Expr> maxima) {
+  quantizer.writeScales([&](const Rows &place, ArrayRef<Expr> maxima) {
     Values fields;
-    for (int64_t field : llvm::seq(kForwardTokenScales))
-      fields.push_back(
-          b.read(problem.scales, {place[0], place[1], b.i32(field), place[2]}));
+    for (Scale descale : ArrayRef(kTokenFields).take_front(kForwardTokenScales))
+      fields.push_back(quantizer.loadField(problem.scales, place, descale));
     // dP is a weight times scale * dout . (v - out).
     double largest = getLargest(format);
     double reach = 2 * largest * std::sqrt(getDepth(problem.v));

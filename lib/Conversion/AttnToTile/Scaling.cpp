@@ -76,12 +76,14 @@ void Scaling::measure(Amax amax, Expr maxima, Value owner, const Rows &rows,
                       int64_t column) {
   if (!measuresTensors())
     return;
-  Value &table = tables[{amax, column}];
+  Value &table = tables[{amax, owner, column}];
   if (!table) {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPoint(b.getLaunch());
+    // dP has a table for each axis, and the sweep of either may be skipped.
     table = b.workspace(b.getF32Type(),
-                        {b.dim(owner, 0), b.dim(owner, 1), b.dim(owner, 2)});
+                        {b.dim(owner, 0), b.dim(owner, 1), b.dim(owner, 2)},
+                        /*zeroed=*/amax == Amax::DP);
   }
   b.store(maxima, table, rows);
 }
@@ -107,7 +109,7 @@ void Scaling::finish() {
           buildFor(b, b.i32(kTokensPerItem), Expr(b, b.getF32Type(), 0), step);
       b.update(arith::AtomicRMWKind::maxs,
                arith::BitcastOp::create(b, b.getI32Type(), largest[0]), bits,
-               b.i32(static_cast<int64_t>(key.first)));
+               b.i32(static_cast<int64_t>(std::get<Amax>(key))));
     });
   }
   b.launch("amaxes", count, {}, [&](Expr item) {

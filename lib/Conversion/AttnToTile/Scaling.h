@@ -41,9 +41,9 @@ private:
 
   TileBuilder &b;
   const Problem &problem;
-  /// Each row's magnitude, as [batch, head, token], by amax and first column. A
-  /// store drops the rows that only fill a tile.
-  llvm::MapVector<std::pair<Amax, int64_t>, Value> tables;
+  /// Each row's magnitude, as [batch, head, token], by amax, owner and first
+  /// column. A store drops the rows that only fill a tile.
+  llvm::MapVector<std::tuple<Amax, Value, int64_t>, Value> tables;
 };
 
 } // namespace mlir::attn

@@ -169,7 +169,8 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
   int64_t lag = schedule.getRows() * heads * getDepth(problem.q);
   Expr start = first;
   const Band &band = problem.masks.band;
-  bool goesRound = band.left && band.right && lag > kLargestLag;
+  bool goesRound =
+      band.left && band.right && lag > kLargestLag && !problem.scales;
   if (goesRound) {
     Expr length = steps.max(1) * tokens;
     Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
@@ -178,11 +179,20 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
 
   // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
-  all.append({item.head * tilesPerGroup * heads, start});
+  Expr firstHead = item.head * tilesPerGroup * heads;
+  all.append({firstHead, start});
   Values results =
       buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
         Expr head = b(carried[state.size()]), token = b(carried.back());
         Values next = step(head, token, carried.drop_back(2));
+        // Heads that cannot share a tile take turns, so that items with ranges
+        // of different lengths still stream the same queries at the same time.
+        if (problem.scales) {
+          Expr isLast = (head + 1).eq(firstHead + tilesPerGroup);
+          next.append({isLast.select(firstHead, head + 1),
+                       isLast.select(token + stride, token)});
+          return next;
+        }
         Expr wraps = token.eq(last);
         Expr following = wraps.select(first, token + stride);
         Expr isDone = goesRound ? following.eq(start) : wraps;

@@ -90,12 +90,13 @@ static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
   }
 }
 
-static LogicalResult lowerLaunch(LaunchOp launch, const Target &target) {
+static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
+                                 Transposes &transposes) {
   if (!launch.getThreads())
     return launch.emitOpError("must be distributed first");
   lowerWarpOps(launch, target);
   lowerFloat8Conversions(launch, target);
-  if (failed(transposeChannels(launch, target)))
+  if (failed(transposes.apply(launch, target)))
     return failure();
   SmallVector<Operation *> ops = collectOps<Operation *>(launch);
   llvm::erase_if(ops, [](Operation *op) {
@@ -187,7 +188,11 @@ namespace {
 struct ConvertTileToNVGPUPass
     : tile::impl::ConvertTileToNVGPUPassBase<ConvertTileToNVGPUPass> {
   void runOnOperation() override {
-    if (failed(forEachLaunch(getOperation(), lowerLaunch)))
+    Transposes transposes;
+    auto lower = [&](LaunchOp launch, const Target &target) {
+      return lowerLaunch(launch, target, transposes);
+    };
+    if (failed(forEachLaunch(getOperation(), lower)))
       signalPassFailure();
   }
 };

@@ -15,8 +15,7 @@ using namespace mlir::attn::tile;
 /// The depth is rearranged only within runs of this many elements.
 static constexpr int64_t kRun = 16;
 
-/// The element of a run that stands at each place.
-using Order = SmallVector<int64_t, kRun>;
+using Order = Transposes::Order;
 
 /// A run along `dim`, as the lanes' registers hold it side by side.
 static Order getOrder(const Layout &layout, int64_t dim, const Target &target) {
@@ -59,7 +58,8 @@ static void copyRun(ThreadBuilder &b, Value from, Value to, const Values &outer,
 }
 
 /// Swaps the last two dimensions of `buffer`, into workspace.
-static Value launchCopy(ThreadBuilder b, Value buffer, const Order &order) {
+static std::pair<Value, LaunchOp> launchCopy(ThreadBuilder b, Value buffer,
+                                             const Order &order) {
   auto type = cast<MemRefType>(buffer.getType());
   Values sizes;
   for (int64_t dim : llvm::seq(type.getRank() - 1))
@@ -99,12 +99,33 @@ static Value launchCopy(ThreadBuilder b, Value buffer, const Order &order) {
     outer.insert(outer.begin(), takeDigit(b(size).toI32()).toIndex());
   buildWhen(b, (warp < warps.toI32()) & (column < width) & (run < runs.toI32()),
             [&] { copyRun(b, buffer, copy, outer, run, column, order); });
-  return copy;
+  return {copy, launch};
 }
 
-static LogicalResult redirect(FetchOp fetch, const Order &order,
-                              const Target &target,
-                              DenseMap<Value, Value> &copies) {
+Value Transposes::getCopy(FetchOp fetch, const Order &order,
+                          const Target &target) {
+  auto reader = fetch->getParentOfType<LaunchOp>();
+  for (Copy &copy : copies) {
+    if (copy.source != fetch.getBuffer() || copy.order != order)
+      continue;
+    if (copy.reader != reader) {
+      copy.launch.getItemsMutable().assign(copy.items);
+      copy.launch.getGuardMutable().clear();
+    }
+    return copy.result;
+  }
+  auto [result, launch] =
+      launchCopy({reader, target}, fetch.getBuffer(), order);
+  Value items = launch.getItems();
+  copies.push_back({fetch.getBuffer(), order, result, launch, reader, items});
+  if (Value guard = reader.getGuard())
+    launch.getGuardMutable().assign(guard);
+  ThreadBuilder b(launch, target);
+  launch.getItemsMutable().assign(b(reader.getItems()).eq(0).select(0, items));
+  return result;
+}
+
+static LogicalResult redirect(FetchOp fetch, function_ref<Value()> getCopy) {
   SmallVector<int64_t> box(fetch.getBox());
   MemRefType type = fetch.getBuffer().getType();
   size_t last = box.size() - 1;
@@ -112,32 +133,28 @@ static LogicalResult redirect(FetchOp fetch, const Order &order,
       type.isDynamicDim(last) || type.getDimSize(last) % 4 != 0)
     return fetch.emitOpError("can transpose only one matrix, whose rows have a "
                              "static multiple of 4 elements");
-  Value &copy = copies[fetch.getBuffer()];
-  if (!copy)
-    copy = launchCopy({fetch->getParentOfType<LaunchOp>(), target},
-                      fetch.getBuffer(), order);
   Values indices(fetch.getIndices());
   std::swap(indices[last - 1], indices[last]);
   std::swap(box[last - 1], box[last]);
-  fetch.getBufferMutable().assign(copy);
+  fetch.getBufferMutable().assign(getCopy());
   fetch.getIndicesMutable().assign(indices);
   fetch.setBox(box);
   return success();
 }
 
-static LogicalResult transpose(Value channel, const Order &order,
-                               const Target &target) {
+LogicalResult Transposes::transpose(Value channel, const Order &order,
+                                    const Target &target) {
   auto type = cast<ChannelType>(channel.getType());
   auto tile = cast<VectorType>(type.getPayload());
   tile = VectorType::get({tile.getDimSize(1), tile.getDimSize(0)},
                          tile.getElementType());
   channel.setType(ChannelType::get(type.getContext(), type.getStages(), tile));
-  DenseMap<Value, Value> copies;
   for (Operation *user : channel.getUsers()) {
     if (auto receive = dyn_cast<ReceiveOp>(user))
       receive.getSlot().setType(cast<SlotType>(getSlotType(channel.getType())));
     if (auto fetch = dyn_cast<FetchOp>(user);
-        fetch && failed(redirect(fetch, order, target, copies)))
+        fetch &&
+        failed(redirect(fetch, [&] { return getCopy(fetch, order, target); })))
       return failure();
   }
   return success();
@@ -154,7 +171,7 @@ static SendOp findSend(Value channel) {
   return send == channel.getUsers().end() ? SendOp() : cast<SendOp>(*send);
 }
 
-LogicalResult tile::transposeChannels(LaunchOp launch, const Target &target) {
+LogicalResult Transposes::apply(LaunchOp launch, const Target &target) {
   // An empty order stands for a channel that stays as it is.
   llvm::MapVector<Value, Order> orders;
   for (ProductOp op : collectOps<ProductOp>(launch)) {

@@ -16,10 +16,34 @@
 
 namespace mlir::attn::tile {
 
-/// Transposes those channels. A fetch then reads a transposed copy of its
-/// buffer, which a new launch makes; it must start at a multiple of 16 rows.
-/// Every send of FP8 that is left stores its tile transposed.
-LogicalResult transposeChannels(LaunchOp launch, const Target &target);
+/// The transposed copies that a program's launches share. Nothing may write a
+/// buffer between two launches that fetch it transposed.
+class Transposes {
+public:
+  /// The element of a run that stands at each place.
+  using Order = SmallVector<int64_t>;
+
+  /// Transposes those channels. A fetch then reads a transposed copy of its
+  /// buffer, which a new launch makes; it must start at a multiple of 16 rows.
+  /// Every send of FP8 that is left stores its tile transposed.
+  LogicalResult apply(LaunchOp launch, const Target &target);
+
+private:
+  struct Copy {
+    Value source;
+    Order order;
+    Value result;
+    /// It is skipped along with the launch that reads it, until a second does.
+    LaunchOp launch, reader;
+    Value items;
+  };
+
+  Value getCopy(FetchOp fetch, const Order &order, const Target &target);
+  LogicalResult transpose(Value channel, const Order &order,
+                          const Target &target);
+
+  SmallVector<Copy> copies;
+};
 
 } // namespace mlir::attn::tile
 

@@ -2,6 +2,7 @@
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
+#include "attn/Dialect/Tile/Transforms/Products.h"
 
 namespace mlir::attn::tile {
 #define GEN_PASS_DEF_RELEASESLOTSPASS
@@ -32,8 +33,30 @@ static void release(ReceiveOp receive) {
   ReleaseOp::create(b, receive.getLoc(), receive);
 }
 
-static LogicalResult releaseSlots(LaunchOp launch, const Target &) {
+/// Holds a step's first fetched slot for as long as any of its others, so that
+/// one pair of barriers can serve them all. That takes a stage to spare.
+static void encloseSlots(Block *block) {
+  constexpr int64_t kFewestStages = 3;
+  ReleaseOp first, last;
+  for (ReleaseOp op : block->getOps<ReleaseOp>()) {
+    auto receive = op.getSlot().getDefiningOp<ReceiveOp>();
+    TypedValue<ChannelType> channel = receive.getChannel();
+    if (channel.getType().getStages() < kFewestStages ||
+        llvm::none_of(channel.getUsers(), llvm::IsaPred<FetchOp>))
+      continue;
+    if (!first || receive->isBeforeInBlock(first.getSlot().getDefiningOp()))
+      first = op;
+    last = op;
+  }
+  if (first != last)
+    first->moveAfter(last);
+}
+
+static LogicalResult releaseSlots(LaunchOp launch, const Target &target) {
   llvm::for_each(collectOps<ReceiveOp>(launch), release);
+  // Beside FP8's short products, the waits are much of a step.
+  if (target.hasAsyncProducts() && hasFloat8Products(launch))
+    launch.walk(encloseSlots);
   return success();
 }
 

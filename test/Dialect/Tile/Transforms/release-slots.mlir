@@ -41,3 +41,29 @@ tile.program @slots() attributes {target = "sm_90a"} {
     }
   }
 }
+
+// Beside FP8 products, the first fetched slot outlasts the others.
+
+// CHECK-LABEL: tile.program @enclosed
+// CHECK:       %[[FIRST:.*]] = tile.receive
+// CHECK:       %[[SECOND:.*]] = tile.receive
+// CHECK:       tile.release %[[SECOND]]
+// CHECK-NEXT:  tile.release %[[FIRST]]
+!fp8 = vector<64x64xf8E4M3FN>
+!deep = !tile.channel<3, !fp8>
+tile.program @enclosed(%x: memref<?x64xf8E4M3FN>) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64> {
+  ^bb0(%i: i32):
+    %a = tile.channel : !deep
+    %b = tile.channel : !deep
+    tile.fetch %x[%i, %i] box [64, 64] into %a : memref<?x64xf8E4M3FN>, !deep
+    tile.fetch %x[%i, %i] box [64, 64] into %b : memref<?x64xf8E4M3FN>, !deep
+    %first = tile.receive %a : !deep
+    %early = tile.product %first, %first from !tile.slot<!fp8>, !tile.slot<!fp8> -> <!sums>
+    %p = tile.await %early pending 0 : <!sums>
+    %second = tile.receive %b : !deep
+    %late = tile.product %second, %second from !tile.slot<!fp8>, !tile.slot<!fp8> -> <!sums>
+    %q = tile.await %late pending 0 : <!sums>
+  }
+}
