@@ -16,6 +16,7 @@ void mlir::attn::buildNVGPUPipeline(OpPassManager &program,
   buildDistributionPipeline(program, target);
   program.addPass(tile::createChainLaunchesPass());
   program.addPass(tile::createConvertTileToNVGPUPass());
+  program.addPass(tile::createOverlapLaunchesPass());
 
   OpPassManager &kernels = outlineGPUKernels(program);
   kernels.addPass(createConvertNVGPUToNVVMPass());

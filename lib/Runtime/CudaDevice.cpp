@@ -354,6 +354,8 @@ AttnStatus CudaQueue::run(const Program &program,
             evaluation.zeroedAddress, 0, evaluation.zeroedBytes / 4, stream))
       return driver.report(result, "clear the workspace");
 
+  static constexpr LaunchAttribute kStartsEarly = {6, {1}};
+  bool startsEarly = false;
   std::vector<void *> parameters;
   for (const Launch &launch : program.launches) {
     if (!slots[launch.items])
@@ -365,10 +367,17 @@ AttnStatus CudaQueue::run(const Program &program,
       parameters.push_back(isTensorMap ? static_cast<void *>(&maps[index])
                                        : const_cast<int64_t *>(&slots[index]));
     const Function &function = executable.file.functions[launch.function];
-    if (Result result = driver.launchKernel(
-            module->kernels[launch.function], slots[launch.items], 1, 1,
-            launch.threads, 1, 1, function.sharedBytes, stream,
-            parameters.data(), nullptr))
+    LaunchConfig config{{static_cast<unsigned>(slots[launch.items]), 1, 1},
+                        {launch.threads, 1, 1},
+                        function.sharedBytes,
+                        stream,
+                        &kStartsEarly,
+                        startsEarly};
+    // The first launch follows work that is not ours.
+    startsEarly = executable.file.features == "+griddepcontrol";
+    if (Result result =
+            driver.launchKernelEx(&config, module->kernels[launch.function],
+                                  parameters.data(), nullptr))
       return driver.report(result, "launch '" + function.name + "'");
   }
   return ATTN_OK;

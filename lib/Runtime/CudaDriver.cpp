@@ -31,7 +31,7 @@ static AttnStatus bindFunctions(Driver &d) {
   bind(d.moduleGetFunction, "cuModuleGetFunction");
   bind(d.funcSetAttribute, "cuFuncSetAttribute");
   bind(d.tensorMapEncodeTiled, "cuTensorMapEncodeTiled");
-  bind(d.launchKernel, "cuLaunchKernel");
+  bind(d.launchKernelEx, "cuLaunchKernelEx");
   bind(d.memsetD32Async, "cuMemsetD32Async");
   bind(d.memAlloc, "cuMemAlloc_v2");
   bind(d.memFree, "cuMemFree_v2");

@@ -24,6 +24,19 @@ struct alignas(128) EncodedTensorMap {
   uint64_t opaque[16];
 };
 
+/// Attributes have room for 64 bytes.
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedBytes;
+  Stream stream;
+  const LaunchAttribute *attributes;
+  unsigned attributeCount;
+};
+
 struct Device {
   int handle = 0;
   std::string name;
@@ -60,10 +73,8 @@ struct Driver final : GpuLibrary<Device> {
                                  const uint64_t *strides, const uint32_t *box,
                                  const uint32_t *steps, int interleave,
                                  int swizzle, int promotion, int fill);
-  Result (*launchKernel)(Kernel, unsigned gridX, unsigned gridY, unsigned gridZ,
-                         unsigned blockX, unsigned blockY, unsigned blockZ,
-                         unsigned sharedBytes, Stream, void **parameters,
-                         void **extra);
+  Result (*launchKernelEx)(const LaunchConfig *, Kernel, void **parameters,
+                           void **extra);
   Result (*memsetD32Async)(uint64_t address, unsigned value, size_t count,
                            Stream);
   Result (*memAlloc)(uint64_t *address, size_t bytes);

@@ -73,9 +73,11 @@ FailureOr<Code> mlir::attn::emitNVGPUCode(ModuleOp kernels,
     return failure();
   FailureOr<std::string> code =
       compileWithLLVM(kernels, *machine, /*assembly=*/true);
+  // Either all the kernels wait for their predecessors, or none does.
+  bool wait = succeeded(code) && StringRef(*code).contains("griddepcontrol");
   if (succeeded(code) && kind == CodeKind::Object)
     code = assemble(kernels.getLoc(), *code, target);
   if (failed(code))
     return failure();
-  return Code{std::move(*code), {}};
+  return Code{std::move(*code), wait ? "+griddepcontrol" : ""};
 }

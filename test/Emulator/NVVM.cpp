@@ -150,10 +150,20 @@ static void getBlock(const Site &, Lane &lane, Frame &frame) {
   frame.set(lane.block.getNumber());
 }
 
+/// Gives zero for so many results.
+template <int count>
+static void clear(const Site &, Lane &, Frame &frame) {
+  for (int i = 0; i < count; ++i)
+    frame.set(0, i);
+}
+
 // clang-format off
 static constexpr Intrinsic kIntrinsics[] = {
   {"llvm.nvvm.read.ptx.sreg.tid.x", getThread},
   {"llvm.nvvm.read.ptx.sreg.ctaid.x", getBlock},
+  {"llvm.nvvm.read.ptx.sreg.ctaid.y", clear<1>},
+  {"llvm.nvvm.griddepcontrol."},
+  {"mov.b32", clear<4>},
 
   {"llvm.nvvm.mma.m16n8k16.row.col.f32.f32", nullptr, multiply<2, readHalf<widenF16>>},
   {"llvm.nvvm.mma.m16n8k16.row.col.bf16", nullptr, multiply<2, readHalf<widenBF16>>},

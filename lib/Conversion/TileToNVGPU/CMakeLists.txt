@@ -1,12 +1,15 @@
 add_attn_library(AttnTileToNVGPU
   ChainLaunches.cpp
   Channels.cpp
+  Dependences.cpp
   Descriptors.cpp
   Float8.cpp
   KernelsToNVVM.cpp
   MmaSync.cpp
+  OverlapLaunches.cpp
   PageRuns.cpp
   Pins.cpp
+  Riders.cpp
   Roles.cpp
   Runs.cpp
   SharedMemory.cpp

@@ -1,5 +1,6 @@
 //===- ChainLaunches.cpp - Several small launches as one ------------------===//
 
+#include "Dependences.h"
 #include "SharedMemory.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
@@ -7,7 +8,6 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::attn::tile {
@@ -71,17 +71,6 @@ static Expr takeTicket(ThreadBuilder &b, LaunchOp launch, Value tickets) {
   });
   NVVM::BarrierOp::create(b);
   return b(memref::LoadOp::create(b, cell));
-}
-
-/// The buffers that a launch uses, and whether it may write each.
-static DenseMap<Value, bool> findBuffers(LaunchOp launch) {
-  DenseMap<Value, bool> buffers;
-  visitUsedValuesDefinedAbove(launch.getBodyRegion(), [&](OpOperand *use) {
-    if (auto view = dyn_cast<MemrefValue>(use->get()))
-      buffers[memref::skipViewLikeOps(view)] |=
-          !isa<memref::LoadOp, memref::DimOp>(use->getOwner());
-  });
-  return buffers;
 }
 
 /// Puts each link in the first wave after all those that it depends on.

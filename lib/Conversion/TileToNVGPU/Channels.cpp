@@ -3,9 +3,11 @@
 #include "Channels.h"
 
 #include "PageRuns.h"
+#include "Riders.h"
 #include "Roles.h"
 #include "Runs.h"
 #include "TensorMemory.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
 #include "attn/Support/Float8.h"
 #include "attn/Target/Instructions.h"
@@ -134,6 +136,7 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
     return first->isBeforeInBlock(second);
   });
 
+  hosts = findHosts(launch);
   SmallVector<int64_t> arrivals;
   for (ChannelOp op : ops) {
     if (failed(verifyChannel(op)))
@@ -145,29 +148,48 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
     int64_t copies = countCopies(op);
     channels[op] = {stages, memory.allocate(stages * bytes, alignment), bytes,
                     std::ssize(arrivals), copies};
-    for (int64_t copy = 0; copy < copies; ++copy)
+    for (int64_t copy = 0; copy < copies && !hosts.contains(op); ++copy)
       for (int64_t count :
            {countArrivals<FetchOp, SendOp, PostOp, HandOverOp>(op, b.target),
             countArrivals<ReceiveOp, TakeOp, TakeOverOp>(op, b.target)})
         arrivals.append(stages, count / copies);
   }
+  for (auto [rider, host] : hosts) {
+    Channel &channel = channels[rider];
+    channel.firstBarrier = channels.at(host).firstBarrier;
+    for (int64_t stage = 0; stage < channel.stages; ++stage)
+      ++arrivals[channel.firstBarrier + stage];
+  }
 
   countPayloads(b);
 
-  barriers = nvgpu::MBarrierCreateOp::create(
-      b, b.getType<nvgpu::MBarrierGroupType>(
-             b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup),
-             static_cast<unsigned>(arrivals.size())));
+  // The upstream op would make them static, and the alignment of the memory
+  // after them would waste most of a KiB.
+  constexpr int64_t kBarrierBytes = sizeof(int64_t);
+  int64_t count = std::ssize(arrivals);
+  Value cells = SharedMemory::view(
+      b, b.i32(memory.allocate(count * kBarrierBytes, kBarrierBytes)), count,
+      b.getI64Type());
+  Type group = b.getType<nvgpu::MBarrierGroupType>(
+      b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup),
+      static_cast<unsigned>(count));
+  barriers = UnrealizedConversionCastOp::create(b, group, cells).getResult(0);
   buildWhen(b, b.getThread().eq(0), [&] {
-    for (int64_t i = 0; i < std::ssize(arrivals); ++i) {
-      Value count = Expr::index(b, arrivals[i]);
-      nvgpu::MBarrierInitOp::create(b, barriers, count, Expr::index(b, i),
+    for (int64_t i = 0; i < count; ++i) {
+      Value expected = Expr::index(b, arrivals[i]);
+      nvgpu::MBarrierInitOp::create(b, barriers, expected, Expr::index(b, i),
                                     Value());
     }
     NVVM::FenceMbarrierInitOp::create(b);
   });
   NVVM::BarrierOp::create(b);
   return success();
+}
+
+bool Channels::rides(Operation *op) const {
+  if (auto release = dyn_cast<ReleaseOp>(op))
+    op = release.getSlot().getDefiningOp();
+  return isa<FetchOp, ReceiveOp>(op) && hosts.contains(op->getOperand(0));
 }
 
 Channels::Stage Channels::acquire(ThreadBuilder &b, Operation *op) {
@@ -181,6 +203,8 @@ Channels::Stage Channels::acquire(ThreadBuilder &b, Operation *op) {
                       (2 * channel.stages);
   Stage stage{index * channel.stageBytes + channel.offset, full.toIndex(),
               (full + channel.stages).toIndex()};
+  if (rides(op))
+    return stage;
   // The writer waits for the round before, which at first counts as complete.
   Value parity = (count / channel.stages + writes).to(b.getI1Type());
   constexpr int64_t kSuspendNanoseconds = 10'000'000;
@@ -277,7 +301,19 @@ static LogicalResult forEachBlock(ThreadBuilder &b, Operation *op,
 }
 
 LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
-  Stage stage = acquire(b, op);
+  // A wait would cut the vector work in two. Behind a product it is free.
+  Operation *place = op, *count = counts.at(op).getDefiningOp();
+  auto isQuiet = [&](Operation *other) {
+    return !isa<TileDialect>(other->getDialect()) || rides(other) ||
+           isa<AwaitOp, ReadOp, AnyOp, SharedMemoryOp>(other);
+  };
+  for (Operation *earlier = op->getPrevNode();
+       earlier && earlier != count &&
+       llvm::all_of(collectOps<Operation *>(earlier), isQuiet);
+       earlier = earlier->getPrevNode())
+    place = earlier;
+  ThreadBuilder early(place, b.target);
+  Stage stage = acquire(early, op);
   Layout layout = op.getLayout()->getValue();
   auto tile = cast<VectorType>(op.getChannel().getType().getPayload());
   if (isFloat8(tile) && b.target.getGroupInstruction().transposesFloat8) {
@@ -346,8 +382,12 @@ LogicalResult Channels::lower(ThreadBuilder &b, ReleaseOp op) {
     commit(b, slots.at(op.getSlot()).empty);
     return success();
   }
+  if (rides(op))
+    return success();
   // One lane speaks for the warp, so the others' reads must be over.
-  if (llvm::any_of(op.getSlot().getUsers(), llvm::IsaPred<ReadOp>))
+  if (llvm::any_of(op.getSlot().getUsers(), llvm::IsaPred<ReadOp>) ||
+      llvm::is_contained(llvm::make_second_range(hosts),
+                         op.getSlot().getDefiningOp()->getOperand(0)))
     synchronizeWarp(b);
   arrive(b, op, slots.at(op.getSlot()).empty);
   return success();

@@ -55,6 +55,8 @@ private:
   };
 
   void countPayloads(ThreadBuilder &b);
+  /// Whether `op` is an end of a rider, and so waits for nothing.
+  bool rides(Operation *op) const;
   /// Waits for the stage that `op` writes or reads.
   Stage acquire(ThreadBuilder &b, Operation *op);
   /// Arrives once for the warp, or the single thread, that runs `op`.
@@ -65,6 +67,8 @@ private:
   LaunchOp launch;
   Value barriers;
   DenseMap<Value, Channel> channels;
+  /// See Riders.h.
+  DenseMap<Value, Value> hosts;
   /// For each user of a channel, how many payloads its end has had before.
   DenseMap<Operation *, Value> counts;
   DenseMap<Value, Stage> slots;

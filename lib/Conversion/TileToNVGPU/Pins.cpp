@@ -95,6 +95,29 @@ void tile::pinCarriedSums(ThreadBuilder &b, LaunchOp launch) {
         keepInPlace(b, op);
 }
 
+void tile::separateAccumulators(ThreadBuilder &b, LaunchOp launch) {
+  for (ProductOp op : collectOps<ProductOp>(launch)) {
+    auto spread =
+        op.getAcc() ? op.getAcc().getDefiningOp<vector::ShuffleOp>() : nullptr;
+    if (!spread)
+      continue;
+    b.setInsertionPoint(spread);
+    // Grids have one dimension, but ptxas does not know that.
+    Expr zero = b(gpu::BlockIdOp::create(b, gpu::Dimension::y)).toI32();
+    Values source = b.toElements(spread.getV1()), elements;
+    DenseSet<int64_t> seen;
+    for (int64_t position : spread.getMask()) {
+      Value element = source[position % source.size()];
+      Value bits = arith::BitcastOp::create(b, b.getI32Type(), element);
+      elements.push_back(
+          seen.insert(position).second
+              ? element
+              : arith::BitcastOp::create(b, b.getF32Type(), zero ^ bits));
+    }
+    op.getAccMutable().assign(b.fromElements(pin(b, elements)));
+  }
+}
+
 void tile::pinInvariants(ThreadBuilder &b, Region &body) {
   SetVector<Value> inputs;
   getUsedValuesDefinedAbove(body, inputs);

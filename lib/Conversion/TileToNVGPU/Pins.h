@@ -35,6 +35,11 @@ void pinVectorWork(ThreadBuilder &b, LaunchOp launch);
 /// would keep all their terms in registers until then.
 void pinCarriedSums(ThreadBuilder &b, LaunchOp launch);
 
+/// Where a product starts from a broadcast, copies the repeated elements in a
+/// way that ptxas cannot see through. It would make plain copies among the
+/// products, and wait for those in flight.
+void separateAccumulators(ThreadBuilder &b, LaunchOp launch);
+
 /// Hides that the thread's number and the other scalars from outside a loop's
 /// `body` never change. LLVM would hoist all that follows from them; ptxas does
 /// so only while it has registers to spare.

@@ -108,6 +108,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
   ThreadBuilder b(launch, target);
   if (hasFloat8Products(launch))
     pinCarriedSums(b, launch);
+  separateAccumulators(b, launch);
   b.setInsertionPointToStart(launch.getBody());
   SharedMemory memory;
   memory.allocate(static_cast<int64_t>(launch.getSharedBytes().value_or(0)), 1);
@@ -121,18 +122,15 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
   TensorMemory tensorMemory;
   if (failed(tensorMemory.initialize(b, launch, memory)))
     return failure();
-  // The barriers are static, and push the rest up by its alignment.
-  constexpr int64_t kBarrierBytes = 1024;
-  if (memory.size() + kBarrierBytes > target.sharedBytes)
+  if (memory.size() > target.sharedBytes)
     return launch.emitOpError("needs ")
-           << memory.size() + kBarrierBytes << " bytes of shared memory, but "
-           << target.name << " has " << target.sharedBytes;
+           << memory.size() << " bytes of shared memory, but " << target.name
+           << " has " << target.sharedBytes;
   // Synchronous kernels must also fit the consumer cards.
   constexpr int64_t kLeastSharedBytes = int64_t{99} * 1024;
-  lowerUnalignedAccesses(
-      launch, target, memory,
-      (target.hasCopyEngine ? target.sharedBytes : kLeastSharedBytes) -
-          kBarrierBytes);
+  lowerUnalignedAccesses(launch, target, memory,
+                         target.hasCopyEngine ? target.sharedBytes
+                                              : kLeastSharedBytes);
   launch.setSharedBytes(memory.size());
 
   for (Operation *op : ops) {

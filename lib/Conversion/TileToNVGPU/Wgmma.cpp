@@ -14,6 +14,7 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Target/Instructions.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -97,14 +98,18 @@ static SmallVector<LhsSumsOp> getSumUsers(ProductOp op) {
   return found;
 }
 
-/// Whether the ones can be further columns of the product itself, which then
-/// reads its left operand only once. An instruction has one distance between
-/// panels, so the right operand must be a single panel. And ptxas serializes an
-/// instruction of which only some results are carried round a loop.
+/// Whether the ones can be further columns of the product itself, which cost a
+/// third of what a product of their own does. An instruction has one distance
+/// between panels, so they follow the first panel, and the other panels take a
+/// second instruction.
 static bool takesOnesAlong(ProductOp op) {
   Layout layout = op.getLayoutAttr().getValue();
-  return !op.getTransposeRhs() && !op.getAcc() &&
-         layout.getShape()[1] / layout.count(Unit::Warp, 1) == kPanelColumns;
+  // Without turns, the groups' pairs of instructions get in each other's way.
+  ScheduleAttr schedule = op->getParentOfType<LaunchOp>().getScheduleAttr();
+  if (op.getAcc() && schedule.getRotate() && !schedule.getTurns())
+    return false;
+  return !op.getTransposeRhs() &&
+         layout.getShape()[1] / layout.count(Unit::Warp, 1) >= kPanelColumns;
 }
 
 void Products::initialize(ThreadBuilder &b, LaunchOp launch,
@@ -115,6 +120,12 @@ void Products::initialize(ThreadBuilder &b, LaunchOp launch,
       int64_t &count = rows[op.getRhs().getType().getTile().getElementType()];
       count = std::max(count, takesOnesAlong(op) ? kBlockSize : kSumColumns);
     }
+  if (!rows.empty()) {
+    auto entry = OpBuilder::atBlockBegin(launch.getBody());
+    auto type = VectorType::get(kSumColumns / 2, b.getF32Type());
+    lastSums =
+        memref::AllocaOp::create(entry, b.getLoc(), MemRefType::get({}, type));
+  }
   for (auto [element, count] : rows) {
     constexpr int64_t kChunkBytes = 16;
     int64_t bytes = count * kPanelRowBytes;
@@ -127,6 +138,21 @@ void Products::initialize(ThreadBuilder &b, LaunchOp launch,
     publishStores(b);
     NVVM::BarrierOp::create(b);
   }
+}
+
+/// Whether zeros must stand beside the product's own accumulator.
+static bool carriesSums(ProductOp op) {
+  return op.getAcc() && !getSumUsers(op).empty() && takesOnesAlong(op);
+}
+
+/// ptxas serializes two instructions whose accumulators have only some
+/// registers in common. So the sums keep theirs from one product to the next.
+Values Products::startSums(ThreadBuilder &b, ProductOp op) const {
+  if (!carriesSums(op))
+    return Values(kSumColumns / 2, LLVM::PoisonOp::create(b, b.getF32Type()));
+  return emitTiedAsm(
+      b, "mov.b32 $0, 0; mov.b32 $1, 0; mov.b32 $2, 0; mov.b32 $3, 0;",
+      b.toElements(memref::LoadOp::create(b, lastSums)));
 }
 
 LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
@@ -171,49 +197,62 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
                        : Values(layout.count(Unit::Register),
                                 LLVM::PoisonOp::create(b, b.getF32Type()));
 
-  bool addsRows = !getSumUsers(op).empty();
-  bool widens = addsRows && takesOnesAlong(op);
-  int64_t slabSize = instruction.columns / 2;
-  int64_t onesOffset = ones.lookup(rhsTile.getElementType());
-  Instruction narrow = instruction;
-  narrow.columns = kSumColumns;
-  narrow.transposesRhs = false;
-  Value onesDescriptor;
-  if (widens) {
-    rhs.follow(b, onesOffset);
-    instruction.columns += kSumColumns;
-  } else if (addsRows) {
-    onesDescriptor =
-        SharedOperand(b, b.i32(onesOffset), rhsTile, false, b.i32(0))
-            .getDescriptor(b, 0, 0);
+  // Each slab of rows takes up to two instructions at each depth. The sums are
+  // the last columns of the one that has them.
+  struct Piece {
+    Instruction instruction;
+    SharedOperand rhs;
+    int64_t firstColumn, columns;
+    bool hasSums;
+  };
+  SmallVector<Piece, 2> pieces = {
+      {instruction, rhs, 0, instruction.columns, false}};
+  if (!getSumUsers(op).empty()) {
+    int64_t onesOffset = ones.lookup(rhsTile.getElementType());
+    Piece sums{instruction, rhs, 0, 0, true};
+    if (takesOnesAlong(op)) {
+      sums.rhs.follow(b, onesOffset);
+      sums.columns = pieces[0].firstColumn = kPanelColumns;
+      pieces[0].instruction.columns = pieces[0].columns -= kPanelColumns;
+    } else {
+      sums.rhs = SharedOperand(b, b.i32(onesOffset), rhsTile, false, b.i32(0));
+      sums.instruction.transposesRhs = false;
+    }
+    sums.instruction.columns = sums.columns + kSumColumns;
+    pieces.insert(pieces.begin(), sums);
+    if (pieces.back().columns == 0)
+      pieces.pop_back();
   }
+  Values noSums = startSums(b, op);
 
   NVVM::WgmmaFenceAlignedOp::create(b);
   auto &[result, resultSums] = accumulators[op];
-  ArrayRef<Value> lhsBlocks = lhsRegisters;
-  for (int64_t reg = 0; reg < std::ssize(initial); reg += slabSize) {
-    Values acc(ArrayRef(initial).slice(reg, slabSize)), sums;
-    if (addsRows)
-      (widens ? acc : sums)
-          .append(kSumColumns / 2, LLVM::PoisonOp::create(b, b.getF32Type()));
-    int64_t slabRow = layout.getOffset(0, Unit::Register, reg);
-    for (int64_t k = 0; k < depth; k += instruction.depth) {
-      auto emitWith = [&](auto left) {
-        acc = instruction.emit(b, acc, op.getAcc() || k > 0, left,
-                               rhs.getDescriptor(b, 0, k));
-        if (onesDescriptor)
-          sums = narrow.emit(b, sums, k > 0, left, onesDescriptor);
-      };
-      if (lhs) {
-        emitWith(lhs->getDescriptor(b, slabRow, k));
-      } else {
-        emitWith(lhsBlocks.take_front(4));
-        lhsBlocks = lhsBlocks.drop_front(4);
-      }
+  ArrayRef<Value> lhsBlocks = lhsRegisters, rest = initial;
+  while (!rest.empty()) {
+    int64_t slabRow = layout.getOffset(0, Unit::Register, std::ssize(result));
+    SmallVector<Values, 2> accs;
+    for (const Piece &piece : pieces) {
+      accs.emplace_back(rest.take_front(piece.columns / 2));
+      rest = rest.drop_front(piece.columns / 2);
+      if (piece.hasSums)
+        accs.back().append(noSums);
     }
-    acc.append(sums);
-    result.append(acc.begin(), acc.begin() + slabSize);
-    resultSums.append(acc.begin() + slabSize, acc.end());
+    for (int64_t k = 0; k < depth; k += instruction.depth) {
+      for (auto [piece, acc] : llvm::zip_equal(pieces, accs)) {
+        bool adds = k > 0 || (op.getAcc() && piece.columns);
+        Value right = piece.rhs.getDescriptor(b, piece.firstColumn,
+                                              piece.columns ? k : 0);
+        acc = lhs ? piece.instruction.emit(
+                        b, acc, adds, lhs->getDescriptor(b, slabRow, k), right)
+                  : piece.instruction.emit(b, acc, adds,
+                                           lhsBlocks.take_front(4), right);
+      }
+      lhsBlocks = lhsBlocks.drop_front(lhs ? 0 : 4);
+    }
+    for (auto [piece, acc] : llvm::zip_equal(pieces, accs)) {
+      result.append(acc.begin(), acc.begin() + piece.columns / 2);
+      resultSums.append(acc.begin() + piece.columns / 2, acc.end());
+    }
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
   return success();
@@ -225,6 +264,10 @@ LogicalResult Products::lower(ThreadBuilder &b, AwaitOp op) {
   if (!sums.empty()) {
     // Each of a thread's rows has its sum twice.
     Values twice = pin(b, sums), once;
+    if (carriesSums(op.getFuture().getDefiningOp<ProductOp>()))
+      memref::StoreOp::create(
+          b, b.fromElements(ArrayRef(twice).take_front(kSumColumns / 2)),
+          lastSums);
     for (size_t i = 0; i < twice.size(); i += 2)
       once.push_back(twice[i]);
     for (LhsSumsOp user :

@@ -20,12 +20,16 @@ public:
   LogicalResult lower(ThreadBuilder &b, AwaitOp op);
 
 private:
+  Values startSums(ThreadBuilder &b, ProductOp op) const;
+
   const Channels &channels;
   /// The registers that each product in flight is writing: its result, and
   /// maybe a narrow one of its left operand's sums.
   DenseMap<Value, std::pair<Values, Values>> accumulators;
   /// The offset of a panel of ones, by their type.
   DenseMap<Type, int64_t> ones;
+  /// Holds the last sums that went along with an accumulator.
+  Value lastSums;
 };
 
 } // namespace mlir::attn::tile

@@ -8,13 +8,14 @@
 !small = !tile.channel<1, vector<16x16xf16>>
 
 // Two stages of one 8 KiB panel each, and a third panel of 2 KiB. A stage is
-// full after one arrival and its bytes, and empty after one from each warp.
+// full after one arrival and its bytes, and empty after one from each warp. The
+// barriers take 48 bytes.
 
 // CHECK-LABEL: tile.program @product
 // CHECK-DAG:   tile.tensor_map %arg0 box [64, 64] swizzle 128
 // CHECK-DAG:   tile.tensor_map %arg0 box [16, 64] swizzle 128
-// CHECK:       tile.launch {{.*}} threads 256 shared 18432
-// CHECK:         %[[BARRIERS:.*]] = nvgpu.mbarrier.create {{.*}} num_barriers = 6
+// CHECK:       tile.launch {{.*}} threads 256 shared 18480
+// CHECK:         %[[BARRIERS:.*]] = builtin.unrealized_conversion_cast {{.*}} num_barriers = 6
 // CHECK-COUNT-2: nvgpu.mbarrier.init %[[BARRIERS]][%{{.*}}], %c1
 // CHECK-COUNT-2: nvgpu.mbarrier.init %[[BARRIERS]][%{{.*}}], %c4
 // CHECK:         nvvm.barrier
@@ -57,6 +58,39 @@ tile.program @product(%a: !buffer) attributes {target = "sm_90a"} {
       %q = tile.await %second pending 0 : <vector<8xf32>>
       tile.release %x : <!tile>
       tile.release %y : <vector<16x16xf16>>
+    }
+  }
+}
+
+// A slot that is held within another's life shares that one's barriers. A stage
+// is then full after two arrivals, and each role waits once.
+
+// CHECK-LABEL: tile.program @rider
+// CHECK:         %[[BARRIERS:.*]] = builtin.unrealized_conversion_cast {{.*}} num_barriers = 4
+// CHECK-COUNT-2: nvgpu.mbarrier.init %[[BARRIERS]][%{{.*}}], %c2
+// CHECK:         nvgpu.mbarrier.try_wait.parity
+// CHECK-NOT:     try_wait
+// CHECK:         mbarrier.arrive.shared
+// CHECK-NOT:     mbarrier.arrive.shared
+// CHECK:         nvgpu.mbarrier.try_wait.parity
+// CHECK:         nvgpu.mbarrier.arrive.expect_tx
+// CHECK-NOT:     try_wait
+// CHECK:         nvgpu.mbarrier.arrive.expect_tx
+tile.program @rider(%a: !buffer) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 16> threads 256 {
+  ^bb0(%i: i32):
+    %host = tile.channel : !tiles
+    %rider = tile.channel : !tiles
+    tile.role "load" groups 0 {
+      tile.fetch %a[%i, %i] box [64, 16] into %host : !buffer, !tiles
+      tile.fetch %a[%i, %i] box [64, 16] into %rider : !buffer, !tiles
+    }
+    tile.role "compute" groups 1 {
+      %x = tile.receive %host : !tiles
+      %y = tile.receive %rider : !tiles
+      tile.release %y : <!tile>
+      tile.release %x : <!tile>
     }
   }
 }
@@ -171,7 +205,7 @@ tile.program @three_roles() attributes {target = "sm_90a"} {
 
 tile.program @too_large() attributes {target = "sm_90a"} {
   %n = tile.processor_count
-  // expected-error @+1 {{needs 263168 bytes of shared memory, but sm_90a has 232448}}
+  // expected-error @+1 {{needs 262272 bytes of shared memory, but sm_90a has 232448}}
   tile.launch "k" items %n threads 128 {
   ^bb0(%i: i32):
     %tiles = tile.channel : <8, vector<128x128xf16>>

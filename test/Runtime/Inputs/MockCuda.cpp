@@ -225,21 +225,38 @@ CUresult cuTensorMapEncodeTiled(
   return isValid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function,
+                          void **parameters, void **extra) {
+  if (contexts.empty() || contexts.back() != function->context)
+    return CUDA_ERROR_INVALID_HANDLE;
+  const CUlaunchConfig &c = *config;
+  if (!c.gridDimX || !c.blockDimX ||
+      c.gridDimY * c.gridDimZ * c.blockDimY * c.blockDimZ != 1 || extra ||
+      c.sharedMemBytes > function->sharedLimit)
+    return CUDA_ERROR_INVALID_VALUE;
+  // Only a kernel that waits by itself may start early.
+  std::string_view text = function->code;
+  text.remove_prefix(text.find(".entry " + function->name + "(") + 1);
+  bool waits = text.find("griddepcontrol.wait") < text.find(".entry ");
+  if (c.numAttrs &&
+      (c.attrs->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION ||
+       c.attrs->value.programmaticStreamSerializationAllowed != 1 || !waits))
+    return CUDA_ERROR_INVALID_VALUE;
+  if (const auto &onLaunch = mock::getState().onLaunch)
+    onLaunch({function->name, c.gridDimX, c.blockDimX, c.sharedMemBytes,
+              c.hStream, contexts.back(), parameters, function->code});
+  if (!mock::getState().launchError.empty())
+    return CUDA_ERROR_LAUNCH_FAILED;
+  return record(function->name);
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
                         unsigned gridZ, unsigned blockX, unsigned blockY,
                         unsigned blockZ, unsigned sharedBytes, CUstream stream,
                         void **parameters, void **extra) {
-  if (contexts.empty() || contexts.back() != function->context)
-    return CUDA_ERROR_INVALID_HANDLE;
-  if (!gridX || !blockX || gridY * gridZ * blockY * blockZ != 1 || extra ||
-      sharedBytes > function->sharedLimit)
-    return CUDA_ERROR_INVALID_VALUE;
-  if (const auto &onLaunch = mock::getState().onLaunch)
-    onLaunch({function->name, gridX, blockX, sharedBytes, stream,
-              contexts.back(), parameters, function->code});
-  if (!mock::getState().launchError.empty())
-    return CUDA_ERROR_LAUNCH_FAILED;
-  return record(function->name);
+  CUlaunchConfig config{gridX,  gridY,       gridZ,  blockX,  blockY,
+                        blockZ, sharedBytes, stream, nullptr, 0};
+  return cuLaunchKernelEx(&config, function, parameters, extra);
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count,

@@ -38,6 +38,17 @@ def ConvertTileToNVGPUPass
   ];
 }
 
+def OverlapLaunchesPass
+    : Pass<"tile-overlap-launches", "::mlir::attn::tile::ProgramOp"> {
+  let summary = "Lets each launch start before the last has ended";
+  let description = [{
+    From Hopper on, a kernel can wait for its predecessor by itself, and the
+    runtime then leaves no gap between them. A launch that does not depend on
+    the one before runs beside that, and only its last block waits.
+  }];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::gpu::GPUDialect"];
+}
+
 def ConvertKernelsToNVVMPass
     : Pass<"convert-kernels-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Lower outlined kernels to the LLVM and NVVM dialects";

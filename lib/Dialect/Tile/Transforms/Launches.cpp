@@ -3,7 +3,9 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
+#include "attn/Support/Expr.h"
 #include "attn/Target/Instructions.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -77,4 +79,22 @@ Operation *tile::getFirstUser(Value value) {
       first = user;
   }
   return first;
+}
+
+void tile::applyGuard(LaunchOp launch) {
+  if (!launch.getGuard())
+    return;
+  Block *body = launch.getBody();
+  auto b = ImplicitLocOpBuilder::atBlockBegin(launch.getLoc(), body);
+  // Allocations stay at the top, where they can become registers.
+  auto ops = llvm::filter_to_vector(
+      llvm::make_pointer_range(*body),
+      [](Operation *op) { return !isa<memref::AllocaOp>(op); });
+  b.setInsertionPointToEnd(body);
+  Expr guard(b, memref::LoadOp::create(b, launch.getGuard()));
+  buildWhen(b, guard > 0, [&] {
+    for (Operation *op : ops)
+      op->moveBefore(b.getInsertionBlock()->getTerminator());
+  });
+  launch.getGuardMutable().clear();
 }

@@ -1,13 +1,11 @@
 //===- OutlineKernels.cpp - Launches to functions and calls ---------------===//
 
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
-#include "attn/Support/Expr.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Target/Target.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringExtras.h"
@@ -33,24 +31,8 @@ static bool canBePassed(Type type) {
          type.isF32();
 }
 
-static void applyGuard(LaunchOp launch) {
-  Block *body = launch.getBody();
-  auto b = ImplicitLocOpBuilder::atBlockBegin(launch.getLoc(), body);
-  // Allocations stay at the top, where they can become registers.
-  auto ops = llvm::filter_to_vector(
-      llvm::make_pointer_range(*body),
-      [](Operation *op) { return !isa<memref::AllocaOp>(op); });
-  b.setInsertionPointToEnd(body);
-  attn::Expr guard(b, memref::LoadOp::create(b, launch.getGuard()));
-  attn::buildWhen(b, guard > 0, [&] {
-    for (Operation *op : ops)
-      op->moveBefore(b.getInsertionBlock()->getTerminator());
-  });
-}
-
 static LogicalResult outline(LaunchOp launch, SymbolTable &kernels) {
-  if (launch.getGuard())
-    applyGuard(launch);
+  applyGuard(launch);
   Region &body = launch.getBodyRegion();
   OpBuilder builder = OpBuilder::atBlockBegin(launch.getBody());
   Location loc = launch.getLoc();

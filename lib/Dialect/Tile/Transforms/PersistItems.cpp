@@ -60,12 +60,15 @@ static LogicalResult persistItems(LaunchOp launch, const Target &) {
     PostOp::create(b, mail, item);
     return item;
   };
-  SmallVector<LimitOp> limits = collectOps<LimitOp>(roles.front());
+  // The first item is claimed too, since a block may start late.
   auto claim = [&] {
-    Value claimed = memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi,
-                                                Expr::i32(b, 1), counter,
-                                                Expr::index(b, 0));
-    Expr item = blocks + claimed;
+    return Expr(b, memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi,
+                                               Expr::i32(b, 1), counter,
+                                               Expr::index(b, 0)));
+  };
+  SmallVector<LimitOp> limits = collectOps<LimitOp>(roles.front());
+  auto claimNext = [&] {
+    Expr item = claim();
     for (LimitOp limit : limits) {
       item = (item < limit.getCount()).select(item, items);
       limit.erase();
@@ -75,8 +78,8 @@ static LogicalResult persistItems(LaunchOp launch, const Target &) {
   auto take = [&] { return TakeOp::create(b, i32, mail).getResult(0); };
 
   loopOverItems(
-      b, roles.front(), launch.getItem(), items,
-      [&] { return post(launch.getItem()); }, claim);
+      b, roles.front(), launch.getItem(), items, [&] { return post(claim()); },
+      claimNext);
   for (RoleOp role : llvm::drop_begin(roles))
     loopOverItems(b, role, launch.getItem(), items, take, take);
   return success();

@@ -5,7 +5,7 @@
 !slot = !tile.slot<!tile>
 !tiles = !tile.channel<2, !tile>
 
-// A block starts with its own number, and claims later items from a counter.
+// A block claims its items from a counter.
 // The loader also posts the item past the end, so that the other role stops.
 
 // CHECK-LABEL: tile.program @persistent
@@ -14,16 +14,15 @@
 // CHECK:       %[[BLOCKS:.*]] = arith.minsi %[[PROCESSORS]], %[[ITEMS]]
 // CHECK:       %[[COUNTER:.*]] = tile.workspace zeroed{{.*}} : memref<1xi32>
 // CHECK:       tile.launch "k" items %[[BLOCKS]]
-// CHECK-NEXT:  ^bb0(%[[BLOCK:.*]]: i32):
 // CHECK:       %[[MAIL:.*]] = tile.channel : <2, tuple<i32>>
 // CHECK:       tile.role "load"
-// CHECK-NEXT:    tile.post %[[BLOCK]] into %[[MAIL]]
-// CHECK-NEXT:    scf.while (%[[CURRENT:.*]] = %[[BLOCK]])
+// CHECK:         %[[START:.*]] = memref.atomic_rmw addi %{{.*}}, %[[COUNTER]]
+// CHECK-NEXT:    tile.post %[[START]] into %[[MAIL]]
+// CHECK-NEXT:    scf.while (%[[CURRENT:.*]] = %[[START]])
 // CHECK-NEXT:      arith.cmpi slt, %[[CURRENT]], %[[ITEMS]]
 // CHECK:         ^bb0(%[[ITEM:.*]]: i32):
 // CHECK-NEXT:      tile.fetch %{{.*}}[%[[ITEM]], %[[ITEM]]]
-// CHECK:           %[[CLAIMED:.*]] = memref.atomic_rmw addi %{{.*}}, %[[COUNTER]]
-// CHECK-NEXT:      %[[NEXT:.*]] = arith.addi %[[BLOCKS]], %[[CLAIMED]]
+// CHECK:           %[[NEXT:.*]] = memref.atomic_rmw addi %{{.*}}, %[[COUNTER]]
 // CHECK-NEXT:      tile.post %[[NEXT]] into %[[MAIL]]
 // CHECK-NEXT:      scf.yield %[[NEXT]]
 // CHECK:       tile.role "compute"

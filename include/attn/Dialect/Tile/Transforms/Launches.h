@@ -31,6 +31,9 @@ SmallVector<T> collectOps(Operation *root) {
 Value createChannel(LaunchOp launch, Location loc, int64_t stages,
                     Type payload);
 
+/// Turns a launch's guard, if it has one, into a branch around its body.
+void applyGuard(LaunchOp launch);
+
 /// The first op of `value`'s block that uses it, or holds an op that does.
 Operation *getFirstUser(Value value);
 
