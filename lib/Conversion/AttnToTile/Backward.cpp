@@ -173,6 +173,13 @@ void Backward::sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
                          const QuerySums *sums, const Repairs &repairs) {
   Recomputation::Wants wants = getWants(Sequence::Keys, item);
   wants.grads = keyGrad || sums || wants.captureSums;
+  // A load of the terms would queue behind the last step's additions to dQ,
+  // which only a wide step makes up for.
+  constexpr int64_t kWidestNarrowStep = 64;
+  wants.earlyTerms = problem.target->hasAsyncProducts() &&
+                     !problem.target->tensorMemoryColumns &&
+                     !item.schedule.getSynchronous() && !pullback &&
+                     (!sums || item.schedule.getColumns() > kWidestNarrowStep);
   Recomputation recomputation(b, problem, Sequence::Keys, item, wants);
   bool isCareful = item.isCareful && mayHidePairs(problem);
   auto clean = [&](Expr tile) {
@@ -352,13 +359,13 @@ LogicalResult Backward::build() {
   Repairs queryRepairs(b, problem, qGrad && ofQueries ? &*ofQueries : nullptr,
                        *forRepairs);
 
-  if (sums)
-    b.launchIf(fused, [&] { sums->clear(); });
   rowTerms.makeTables(qGrad || kGrad || problem.grads.sinks || hasCaptures);
   b.launchOnTiles("prepare", *forRows, q, 1, forRows->getRows(),
                   [&](const Rows &rows) {
                     rowTerms.tabulate(rows, getPaddedDepth(v, *forRows));
                   });
+  if (sums)
+    b.launchIf(fused, [&] { sums->clear(); });
   if (refines) {
     Value table = rowTerms.makeTable();
     querySweep->launch("row_terms",
@@ -400,6 +407,12 @@ LogicalResult Backward::build() {
           });
         finishCaptures();
       });
+  // This does not depend on the last launch, and so may fill its idle end.
+  auto body = [&](const Item &item) { sweepQueries(item, queryRepairs); };
+  if (sweepsQueries)
+    b.launchIf(unfused, [&] { querySweep->launch("backward_q", body); });
+  finishCaptures();
+
   // A repair also keeps cleaned copies of its operands in shared memory.
   constexpr int64_t kMostRepairedBits = 256 * 16;
   int64_t rowBits = depth * getElementTypeOrSelf(k).getIntOrFloatBitWidth();
@@ -413,10 +426,6 @@ LogicalResult Backward::build() {
         finishQueries(*sums, rows, queryRepairs);
       });
     });
-  auto body = [&](const Item &item) { sweepQueries(item, queryRepairs); };
-  if (sweepsQueries)
-    b.launchIf(unfused, [&] { querySweep->launch("backward_q", body); });
-  finishCaptures();
   queryRepairs.launch("backward_q_repair", body);
   scaling.finish();
   return success();

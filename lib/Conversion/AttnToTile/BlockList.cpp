@@ -171,8 +171,14 @@ BlockList::Block BlockList::get(const List &list, Expr position) const {
   };
   if (hasOpaqueTerms)
     return lookUp(list.shift);
-  auto getToken = [&]() -> Values {
-    return {lookUp(read(b.i32(Shift))).firstToken};
-  };
-  return {b(buildIf(b, list.handle.ne(0), getToken, position)[0]), {}};
+  // This loop runs at most once. A branch would become predicates, and its
+  // loads would take their time even where they are off.
+  Values found = buildWhile(
+      b, {position, list.handle.ne(0)}, [](ValueRange at) { return at[1]; },
+      [&](ValueRange at) -> Values {
+        position = b(at[0]);
+        Expr token = lookUp(read(b.i32(Shift))).firstToken;
+        return {token, token < 0};
+      });
+  return {b(found[0]), {}};
 }

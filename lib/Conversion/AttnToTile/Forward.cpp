@@ -10,6 +10,7 @@
 #include "Residues.h"
 #include "Scaling.h"
 #include "Sweep.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -66,6 +67,7 @@ Softmax mlir::attn::attend(TileBuilder &b, const Problem &problem,
   if (seeksAnchors(problem))
     none.anchor = b.iota(rows).like(-1);
 
+  bool keepsParts = problem.target->lanesPerWarp && !problem.isInvariant;
   auto addKeys = [&](const Pairs &pairs, ValueRange state) {
     Expr keys = b.load(k, pairs.streamed, qkDepth).to(element);
     Evaluator evaluator = pairs.makeEvaluator();
@@ -79,7 +81,8 @@ Softmax mlir::attn::attend(TileBuilder &b, const Problem &problem,
                      factors.getPeak(),
                      element,
                      getToken,
-                     problem.isInvariant};
+                     problem.isInvariant,
+                     keepsParts};
     Softmax old = none.unpack(b, state);
     bool guesses = item.schedule.getGuess() && step.peak == 1 &&
                    !problem.maxScore && !problem.isInvariant;
@@ -99,9 +102,12 @@ Softmax mlir::attn::attend(TileBuilder &b, const Problem &problem,
         .extend(b, none.unpack(b, later), toLog2)
         .pack();
   };
-  return none.unpack(b, item.loopInChunks
-                            ? item.loopInChunks(none.pack(), addKeys, join)
-                            : item.loop(none.pack(), addKeys));
+  Softmax all = none.unpack(
+      b, item.loopInChunks ? item.loopInChunks(none.pack(), addKeys, join)
+                           : item.loop(none.pack(), addKeys));
+  if (keepsParts)
+    all.sum = b(tile::TotalOp::create(b, all.sum));
+  return all;
 }
 
 Normalization::Normalization(TileBuilder &b, const Factors &factors,

@@ -52,6 +52,9 @@ public:
   /// Whether later tokens tend to have the longer intervals.
   bool growsWithToken() const { return highest && !lowest; }
 
+  /// Whether the band has just one open side.
+  bool isTriangular() const { return !highest != !lowest; }
+
   /// In the program, without a table: the length of the middle token's
   /// interval.
   Expr getUsualReach() const;

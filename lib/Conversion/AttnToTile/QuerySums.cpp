@@ -62,7 +62,7 @@ void QuerySums::clear() const {
   Expr across = b.dim(grads, 1).toI32(), down = b.dim(grads, 2).toI32();
   Expr columns = b.dim(grads, 4).toI32();
   Expr items = b.dim(grads, 0).toI32() * across * down * columns;
-  b.launch("clear", items, {}, [&](Expr item) {
+  b.launchBrief("clear", items, {}, [&](Expr item) {
     Expr tile = item / columns, flatHead = tile / down;
     Values place = {
         flatHead / across, flatHead % across, tile % down, {}, item % columns};

@@ -3,6 +3,7 @@
 #include "Repairs.h"
 
 #include "Lifts.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "attn/Dialect/Tile/IR/Subnormals.h"
 #include "attn/Support/Float8.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -66,6 +67,10 @@ Repairs::Repairs(TileBuilder &b, const Problem &problem,
 void Repairs::check(Expr values, const Rows &rows) const {
   if (!flags)
     return;
+  // A sum is cheaper than a test of each value. If it overflows, the repair is
+  // merely needless.
+  if (cast<VectorType>(values.getType()).getRank() == 2)
+    values = b(tile::PartSumsOp::create(b, values));
   buildWhen(b, b.any(~isFinite(b, values)), [&] {
     Expr end = (rows.token + rows.tokens).min(intervals->getOwnSide().length);
     Expr first = rows.token / schedule.getRows();

@@ -3,6 +3,7 @@
 #include "Softmax.h"
 
 #include "Factors.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <cmath>
@@ -103,7 +104,8 @@ Expr SoftmaxStep::moveAnchor(const Softmax &old, Expr maximum) const {
   });
 }
 
-SoftmaxStep::Result SoftmaxStep::rescale(const Softmax &old) const {
+SoftmaxStep::Result SoftmaxStep::rescale(const Softmax &old,
+                                         bool isRedo) const {
   Softmax next;
   next.maximum = b.reduceRows(CombiningKind::MAXNUMF, scores, old.maximum);
   if (old.anchor)
@@ -123,17 +125,22 @@ SoftmaxStep::Result SoftmaxStep::rescale(const Softmax &old) const {
                      ? shiftFirst()
                      : buildIf(b, isHuge(shift), shiftFirst, {scores, shift});
 
-  next.out = b.scaleRows(old.out, decay);
+  // A first step thus keeps its zeros, which are cheaper than any product.
+  auto shrink = [&] { return b.scaleRows(old.out, decay); };
+  next.out = isRedo ? b.applyIf(b.any(old.maximum > -INFINITY), old.out, shrink)
+                    : shrink();
   if (old.roundedSum)
     next.roundedSum = old.roundedSum * decay;
   Expr weights = weigh(b(terms[0]), b(terms[1]));
-  // A running sum may stay in parts between steps, but not in a peeled one.
-  next.sum =
-      isInvariant
-          ? b.fma(old.sum, decay,
-                  b.reduceRows(CombiningKind::ADD, weights, decay.like(-0.0)))
-          : b.reduceRows(CombiningKind::ADD, weights, old.sum * decay);
+  next.sum = b.fma(old.sum, decay, addWeights(weights));
   return {next, weights.to(element)};
+}
+
+Expr SoftmaxStep::addWeights(Expr weights) const {
+  if (keepsParts)
+    return b(tile::PartSumsOp::create(b, weights));
+  int64_t rows = cast<VectorType>(weights.getType()).getDimSize(0);
+  return b.addRows(weights, b.filled(rows, -0.0));
 }
 
 SoftmaxStep::Result SoftmaxStep::guess(const Softmax &old) const {
@@ -143,11 +150,11 @@ SoftmaxStep::Result SoftmaxStep::guess(const Softmax &old) const {
     return values;
   };
   Expr shift = old.maximum * (toLog2 * -1);
-  auto redo = [&] { return pack(rescale(old)); };
+  auto redo = [&] { return pack(rescale(old, /*isRedo=*/true)); };
   auto attempt = [&] {
     Expr weights = weigh(scores, shift);
-    Expr added = b.reduceRows(CombiningKind::ADD, weights, shift.like(-0.0));
     Softmax kept = old;
+    Expr added = addWeights(weights);
     kept.sum = old.sum + added;
     Values values = pack({kept, weights.to(element)});
     return buildIf(b, b.any(added > kLargestGuessedSum), redo, values);

@@ -47,7 +47,7 @@ struct SoftmaxStep {
     Expr weights;
   };
 
-  Result rescale(const Softmax &old) const;
+  Result rescale(const Softmax &old, bool isRedo = false) const;
   /// Keeps the old maximum if the weights stay small, as they nearly always do.
   /// That saves the search for a new one, and the rescaling of `out`.
   Result guess(const Softmax &old) const;
@@ -62,8 +62,11 @@ struct SoftmaxStep {
   /// Whether a row's bits must depend neither on other rows, nor on which step
   /// is the first.
   bool isInvariant = false;
+  /// Whether `sum` stays in the parts of `tile.part_sums`.
+  bool keepsParts = false;
 
 private:
+  Expr addWeights(Expr weights) const;
   Expr isHuge(Expr shift) const;
   Expr weigh(Expr x, Expr shift) const;
   Expr moveAnchor(const Softmax &old, Expr maximum) const;

@@ -53,14 +53,15 @@ WorkList::Shape Sweep::getWorkShape() const {
   Expr headBytes = intervals.getOtherSide().length.toIndex() * rowBytes;
   Expr fitting = headBytes.like(schedule.getSetKib() * 1024) / headBytes.max(1);
   Expr batches = b.dim(problem.q, 0), tiles = tilesPerGroup.toIndex().max(1);
+  bool isShared = !problem.target->hasFixedGrid;
   constexpr int64_t kMostHeads = 1 << 30;
   if (axis == Sequence::Queries)
     return {batches, b.dim(problem.q, 2) / packedHeads,
             (fitting.max(1) * tiles).min(kMostHeads),
-            schedule.getRows() / packedHeads};
+            schedule.getRows() / packedHeads, isShared};
   return {batches, b.dim(problem.k, 2),
           (fitting / (tiles * packedHeads)).clamp(1, kMostHeads),
-          schedule.getRows()};
+          schedule.getRows(), isShared};
 }
 
 void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,

@@ -70,13 +70,34 @@ void TileBuilder::launch(StringRef kernel, Expr items,
   body({*this, launch.getItem()});
 }
 
+void TileBuilder::launchBrief(StringRef kernel, Expr items,
+                              tile::ScheduleAttr schedule,
+                              function_ref<void(Expr)> body) {
+  if (!condition.onDevice)
+    return launch(kernel, items, schedule, body);
+  constexpr int64_t kBlocksPerProcessor = 12, kScalarItemsPerBlock = 128;
+  Expr count = items.toI32();
+  Expr processors(*this, tile::ProcessorCountOp::create(*this, getI32Type()));
+  Expr stride = count.min(processors * kBlocksPerProcessor *
+                          (schedule ? 1 : kScalarItemsPerBlock));
+  launch(kernel, stride, schedule, [&](Expr first) {
+    buildWhile(
+        *this, first, [&](ValueRange item) -> Value { return count > item[0]; },
+        [&](ValueRange item) -> Values {
+          body({*this, item[0]});
+          return {stride + item[0]};
+        });
+  });
+}
+
 void TileBuilder::launchOnTiles(StringRef kernel, tile::ScheduleAttr schedule,
                                 Value buffer, int64_t heads, int64_t tokens,
                                 function_ref<void(const Rows &)> body) {
   Expr across = dim(buffer, 1) / heads, down = dim(buffer, 2).ceilDiv(tokens);
   Expr width = across.toI32(), height = down.toI32();
   // Heads go fastest, since they usually are neighbours in memory.
-  launch(kernel, dim(buffer, 0) * down * across, schedule, [&](Expr item) {
+  Expr items = dim(buffer, 0) * down * across;
+  launchBrief(kernel, items, schedule, [&](Expr item) {
     Expr row = item / width;
     body({row / height, item % width * heads, row % height * tokens, heads,
           tokens});

@@ -53,6 +53,10 @@ public:
   Value workspaceLike(Value buffer, ShapedType type, int64_t alignment);
   void launch(StringRef kernel, Expr items, tile::ScheduleAttr schedule,
               function_ref<void(Expr)> body);
+  /// The same for brief items. If a guard may end them at once, they take turns
+  /// in a few blocks, since even an idle block takes its time.
+  void launchBrief(StringRef kernel, Expr items, tile::ScheduleAttr schedule,
+                   function_ref<void(Expr)> body);
   /// Launches `body` on each tile of a heads-first buffer.
   void launchOnTiles(StringRef kernel, tile::ScheduleAttr schedule,
                      Value buffer, int64_t heads, int64_t tokens,

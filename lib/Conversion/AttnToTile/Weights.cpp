@@ -5,6 +5,7 @@
 #include "Repairs.h"
 #include "attn/Support/Float8.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 #include <numbers>
@@ -34,10 +35,16 @@ Weights Recomputation::find(const Pairs &pairs, const Operands &resident,
                 b.product(resident.score, streamed.score, Transposed::Rhs),
                 {},
                 shifts,
-                terms ? wants.boost.apply(terms) : terms};
+                {}};
+  Expr start;
+  if (terms && wants.earlyTerms && !problem.functions.keep &&
+      matchPattern(factors.getWeightGradFactor(), m_OneFloat()))
+    start = b.broadcast(terms, 0, inputs.products);
+  else if (terms)
+    inputs.terms = wants.boost.apply(terms);
   if (wants.grads)
     inputs.weightGrads =
-        b.product(resident.value, streamed.value, Transposed::Rhs);
+        b.product(resident.value, streamed.value, Transposed::Rhs, start);
   if (!wants.pullback || !wants.grads || wants.slopes || item.isCareful)
     return weigh(inputs, /*masks=*/true);
 
@@ -109,7 +116,9 @@ Weights Recomputation::weigh(const Inputs &inputs, bool masks) const {
     return {kept, {}, {}, scores};
 
   Expr grads =
-      weights * multiplyAdd(weightGrads, weightGradFactor, inputs.terms);
+      weights * (inputs.terms
+                     ? multiplyAdd(weightGrads, weightGradFactor, inputs.terms)
+                     : wants.boost.apply(weightGrads));
   if (wants.slopes) {
     Weights found{clear(weights), {}, clear(grads), scores};
     if (const Pullback *pullback = wants.pullback) {

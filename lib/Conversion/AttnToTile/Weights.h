@@ -45,6 +45,9 @@ public:
     ReadOp read = {};
     /// Whether a hidden pair's P and dS are zero, whatever its operands hold.
     bool clearsHidden = false;
+    /// With the keys resident: whether dP's product starts from the row terms,
+    /// where it can. They then hold no registers while P is found.
+    bool earlyTerms = false;
     /// The factor of dS, before and after its rounding.
     Boost boost = {};
   };
@@ -63,6 +66,7 @@ private:
     const Pairs &pairs;
     Expr products, weightGrads;
     RowTerms::Shifts shifts;
+    /// Null if `weightGrads` has them.
     Expr terms;
   };
 

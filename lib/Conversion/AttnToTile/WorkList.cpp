@@ -5,9 +5,9 @@
 // through the cache once for each length.
 //
 // Otherwise a kernel files each tile in a bin by the length of its segment, to
-// within a factor of two. A segment's tiles share a bin, and so stay together.
-// A target that moves only blocks has no atomics to file them with, and takes
-// them as they lie.
+// within a factor of two. A short segment's tiles share a bin, and so stay
+// together. A target that moves only blocks has no atomics to file them with,
+// and takes them as they lie.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,6 +21,9 @@ using namespace mlir::attn;
 /// The first bin takes segments from 2^kLongestLog2 tokens up, and each later
 /// one those half as long.
 static constexpr int64_t kBins = 10, kLongestLog2 = 16;
+/// A longer segment's tiles go by their own lengths, or the last head's longest
+/// would start too late.
+static constexpr int64_t kLongestTogether = 2047;
 /// Divides every tile's tokens.
 static constexpr int64_t kTokensPerThread = 8;
 
@@ -28,8 +31,17 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
                    const Shape &shape)
     : b(b), intervals(intervals), shape(shape),
       tiles(intervals.getOwnSide().length.ceilDiv(shape.tokensPerTile)) {
-  if (!intervals.isTabulated())
+  if (!intervals.isTabulated()) {
+    lastSetSize = b.i32(0);
+    // Items whose lengths fall evenly to zero fill the processors until the
+    // longest ends, if there are two for each.
+    if (shape.isShared && intervals.isTriangular()) {
+      Expr processors = b(tile::ProcessorCountOp::create(b, b.getI32Type()));
+      lastSetSize =
+          (processors * 2).ceilDiv(tiles.max(1)).max(shape.headsPerSet.toI32());
+    }
     return;
+  }
   Expr total = shape.batches * tiles.toIndex();
   tile::ScheduleAttr tiling = intervals.getTiling();
   summaries =
@@ -82,10 +94,14 @@ static Interval zeroIfEmpty(const Interval &interval) {
 
 WorkItem WorkList::compute(Expr position) const {
   Expr heads = shape.heads.toI32(), allHeads = shape.batches.toI32() * heads;
+  Expr lastBegin = (allHeads - lastSetSize).max(0);
+  Expr isLast = position >= lastBegin * tiles;
   Expr setSize = shape.headsPerSet.toI32().min(allHeads);
-  Expr setBegin = position / (setSize * tiles) * setSize;
+  Expr setBegin =
+      isLast.select(lastBegin, position / (setSize * tiles) * setSize);
   Expr inSet = position - setBegin * tiles;
-  setSize = setSize.min(allHeads - setBegin);
+  setSize =
+      isLast.select(allHeads - lastBegin, setSize.min(lastBegin - setBegin));
   Expr flatHead = setBegin + inSet % setSize;
   return applyFormula(flatHead / heads, flatHead % heads,
                       getFirstToken(inSet / setSize));
@@ -166,8 +182,10 @@ WorkItem WorkList::readSummary(Expr batch, Expr head, Expr first) const {
 
 void WorkList::file(Expr batch, Expr first) const {
   WorkItem item = readSummary(batch, b.i32(0), first);
-  Expr zeros = b(
-      math::CountLeadingZerosOp::create(b, readMaximum(batch, first, Extent)));
+  Expr length =
+      (item.range.end - item.range.begin)
+          .max(readMaximum(batch, first, Extent).min(kLongestTogether));
+  Expr zeros = b(math::CountLeadingZerosOp::create(b, length));
   Expr bin = (zeros - (31 - kLongestLog2)).clamp(0, kBins - 1);
   Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
   Value record[NumFields] = {batch,

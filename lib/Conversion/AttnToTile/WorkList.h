@@ -28,6 +28,8 @@ public:
     /// How many heads, taken together, stream about a cache's worth of data.
     Expr headsPerSet;
     int64_t tokensPerTile;
+    /// Whether processors take the items as they become free.
+    bool isShared = false;
   };
 
   /// Launches the kernels that sort the tiles, if their lengths depend on data.
@@ -82,6 +84,8 @@ private:
   const Intervals &intervals;
   Shape shape;
   Expr tiles;
+  /// The heads whose items come last, all by length.
+  Expr lastSetSize;
   Value summaries;
   /// The number of tiles in each bin, and their records.
   Value counts, records;

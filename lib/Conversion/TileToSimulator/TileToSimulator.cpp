@@ -3,6 +3,7 @@
 #include "attn/Conversion/TileToSimulator/Passes.h"
 #include "attn/Dialect/Tile/IR/BoxOps.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "attn/Support/Expr.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -295,7 +296,24 @@ void Simulation::convert(RoleOp role, int64_t firstThread) {
     op->erase();
 }
 
+/// A simulated group holds whole rows, so their sums have one part.
+static void joinParts(LaunchOp launch) {
+  launch.walk([](PartSumsOp op) {
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    op.replaceAllUsesWith(vector::MultiDimReductionOp::create(
+                              b, op.getTile(), Expr(b, op.getType(), 0),
+                              {false, true}, vector::CombiningKind::ADD)
+                              .getResult());
+    op.erase();
+  });
+  launch.walk([](TotalOp op) {
+    op.replaceAllUsesWith(op.getParts());
+    op.erase();
+  });
+}
+
 LogicalResult Simulation::convert() {
+  joinParts(launch);
   Block *body = launch.getBody();
   auto declared = llvm::to_vector(body->getOps<ChannelOp>());
   if (body->getOps<RoleOp>().empty()) {

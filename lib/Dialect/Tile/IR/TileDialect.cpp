@@ -5,6 +5,7 @@
 #include "attn/Dialect/Tile/IR/BoxOps.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -22,6 +23,8 @@ using namespace mlir::attn::tile;
 
 #define GET_TYPEDEF_CLASSES
 #include "attn/Dialect/Tile/IR/TileTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "attn/Dialect/Tile/IR/PartOps.cpp.inc"
 #define GET_OP_CLASSES
 #include "attn/Dialect/Tile/IR/WarpOps.cpp.inc"
 
@@ -46,6 +49,9 @@ void TileDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Tile/IR/IndirectOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "attn/Dialect/Tile/IR/PartOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "attn/Dialect/Tile/IR/ScheduleOps.cpp.inc"

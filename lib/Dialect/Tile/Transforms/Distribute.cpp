@@ -144,9 +144,12 @@ LogicalResult TileDistribution::rewrite(Operation *op) {
     return replace(distribute(b, select, layouts.lookup(select), scalars));
   bool hasAsyncCopies = target.getWarpInstructions().hasAsyncCopies;
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<LoadOp, LoadRowsOp, CollectOp, IotaOp, tile::BroadcastOp,
-            InRangeOp>([&](auto maker) {
+      .Case<LoadOp, LoadRowsOp, CollectOp, IotaOp, tile::BroadcastOp, InRangeOp,
+            TotalOp>([&](auto maker) {
         return replace(distribute(b, maker, layouts.lookup(maker)));
+      })
+      .Case([&](PartSumsOp sums) {
+        return replace(distribute(b, sums, layouts.lookup(sums.getTile())));
       })
       .Case([&](vector::MultiDimReductionOp reduction) {
         Layout layout = layouts.lookup(reduction.getSource());

@@ -1,6 +1,7 @@
 //===- DistributeReductions.cpp - Reductions across threads ---------------===//
 
 #include "Distribution.h"
+#include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Target/Instructions.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -44,7 +45,8 @@ static Values exchange(ThreadBuilder &b, LaunchOp launch, Value own,
   for (Expr thread : llvm::drop_begin(holders))
     others.push_back(memref::LoadOp::create(b, cells, thread.toIndex()));
   // A block may go on to another item.
-  if (!launch.getBody()->getOps<ChannelOp>().empty())
+  if (!launch.getBody()->getOps<ChannelOp>().empty() ||
+      b.getInsertionBlock()->getParent()->getParentOfType<scf::WhileOp>())
     gpu::BarrierOp::create(b);
   return others;
 }
@@ -55,6 +57,22 @@ static Values addInPairs(ThreadBuilder &b, ArrayRef<Value> terms) {
   for (size_t i = 2; i < terms.size(); i += 2)
     sums = sums + b.fromElements(terms.slice(i, 2));
   return b.toElements(sums);
+}
+
+/// Combines a thread's elements of one row.
+static Value combineOwn(ThreadBuilder &b, vector::CombiningKind kind,
+                        Values row) {
+  if (kind == vector::CombiningKind::ADD && row.size() % 2 == 0 &&
+      b.target.getWarpInstructions().addsPairs)
+    row = addInPairs(b, row);
+  auto apply = [&](Value first, Value second) {
+    return vector::makeArithReduction(b, b.getLoc(), kind, first, second);
+  };
+  // Two chains in register order. A tree would pair distant registers, and keep
+  // more of them alive.
+  for (size_t i = 2; i < row.size(); ++i)
+    row[i % 2] = apply(row[i % 2], row[i]);
+  return row.size() > 1 ? apply(row[0], row[1]) : row[0];
 }
 
 /// Gives the `own` of the lane whose number differs in `bit`.
@@ -120,12 +138,10 @@ Value tile::completeTotal(ThreadBuilder b, vector::MultiDimReductionOp op,
 }
 
 /// A thread's elements, by the register that they are reduced into.
-static SmallVector<Values> groupElements(ThreadBuilder &b,
-                                         vector::MultiDimReductionOp op,
-                                         const Layout &layout) {
-  int64_t dim = op.getReductionDims().front();
+static SmallVector<Values> groupElements(ThreadBuilder &b, Value share,
+                                         const Layout &layout, int64_t dim) {
   SmallVector<Values> rows(layout.drop(dim).count(Unit::Register));
-  for (auto [reg, element] : llvm::enumerate(b.toElements(op.getSource())))
+  for (auto [reg, element] : llvm::enumerate(b.toElements(share)))
     rows[layout.getDroppedRegister(dim, static_cast<int64_t>(reg))].push_back(
         element);
   return rows;
@@ -146,7 +162,8 @@ void tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
   int64_t dim = op.getReductionDims().front();
   Layout kept = layout.drop(dim);
   SmallVector<Expr> sums, places;
-  for (auto [reg, row] : llvm::enumerate(groupElements(b, op, layout))) {
+  for (auto [reg, row] :
+       llvm::enumerate(groupElements(b, op.getSource(), layout, dim))) {
     sums.push_back(
         llvm::accumulate(llvm::drop_begin(row), b(row.front()), std::plus()));
     places.push_back(
@@ -189,24 +206,47 @@ Value tile::distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
     return {};
   }
   Values results = b.toElements(op.getAcc());
-  SmallVector<Values> rows = groupElements(b, op, layout);
+  SmallVector<Values> rows = groupElements(b, op.getSource(), layout, dim);
 
-  bool addsPairs = op.getKind() == vector::CombiningKind::ADD &&
-                   b.target.getWarpInstructions().addsPairs;
-  auto apply = [&](Value first, Value second) {
-    return vector::makeArithReduction(b, b.getLoc(), op.getKind(), first,
-                                      second);
-  };
   for (auto [result, row] : llvm::zip_equal(results, rows)) {
-    if (addsPairs && row.size() % 2 == 0)
-      row = addInPairs(b, row);
-    // Two chains in register order. A tree would pair distant registers, and
-    // keep more of them alive.
-    for (size_t i = 2; i < row.size(); ++i)
-      row[i % 2] = apply(row[i % 2], row[i]);
-    Value part = row.size() > 1 ? apply(row[0], row[1]) : row[0];
-    result = apply(staysInParts ? part : combineThreads(b, op, layout, part),
-                   result);
+    Value part = combineOwn(b, op.getKind(), row);
+    result = vector::makeArithReduction(
+        b, b.getLoc(), op.getKind(),
+        staysInParts ? part : combineThreads(b, op, layout, part), result);
   }
   return b.fromElements(results);
+}
+
+/// The bits of a lane's number that tell apart no elements of `layout`.
+static int64_t findSpareLaneBits(const Target &target, const Layout &layout) {
+  int64_t spare = target.lanesPerWarp - 1;
+  for (int64_t dim = 0; dim < layout.getRank(); ++dim)
+    for (const Digit &digit : layout.getDigits(dim))
+      if (digit.unit == Unit::Lane)
+        spare &= ~((digit.size - 1) * digit.stride);
+  return spare;
+}
+
+Value tile::distribute(ThreadBuilder &b, PartSumsOp op, const Layout &layout) {
+  if (layout.count(Unit::Warp, 1) != 1 &&
+      !collectOps<TotalOp>(op->getParentOfType<LaunchOp>()).empty()) {
+    op.emitOpError("has parts in several warps, which no total can join");
+    return {};
+  }
+  Expr isFirst = (b.getLane() & findSpareLaneBits(b.target, layout)).eq(0);
+  Values parts;
+  for (const Values &row : groupElements(b, op->getOperand(0), layout, 1))
+    parts.push_back(
+        isFirst.select(combineOwn(b, vector::CombiningKind::ADD, row), 0));
+  return b.fromElements(parts);
+}
+
+Value tile::distribute(ThreadBuilder &b, TotalOp op, const Layout &layout) {
+  int64_t spare = findSpareLaneBits(b.target, layout);
+  Values sums = b.toElements(op.getParts());
+  for (Value &sum : sums)
+    for (int64_t bit = 1; bit <= spare; bit *= 2)
+      if (spare & bit)
+        sum = b(sum) + swapLanes(b, sum, bit);
+  return b.fromElements(sums);
 }

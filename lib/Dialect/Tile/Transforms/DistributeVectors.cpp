@@ -73,7 +73,7 @@ Value tile::distribute(ThreadBuilder &b, arith::SelectOp op,
 }
 
 /// How many of a thread's registers in one row lie before column `limit`, which
-/// counts from the first of them.
+/// counts from the first of them. Past the row's end, it may give more.
 static Expr countRegistersBefore(ThreadBuilder &b, const Layout &layout,
                                  Expr limit) {
   Expr count = b.i32(0);
@@ -82,9 +82,11 @@ static Expr countRegistersBefore(ThreadBuilder &b, const Layout &layout,
     place /= digit.size;
     if (digit.unit != Unit::Register)
       continue;
-    Expr passed = (limit / place).min(digit.size);
+    bool isFirst = place * digit.size == layout.getShape()[1];
+    Expr passed = isFirst ? limit / place : (limit / place).min(digit.size);
     count = count * digit.size + passed;
-    limit = passed.eq(digit.size).select(0, limit % place);
+    limit = isFirst ? limit % place
+                    : passed.eq(digit.size).select(0, limit % place);
   }
   return count;
 }
@@ -119,7 +121,7 @@ Value tile::distribute(ThreadBuilder &b, InRangeOp op, const Layout &layout) {
   constexpr int64_t kWordBits = 32;
   Expr origin = b.getOrigin(layout, 1) % period;
   auto getBitsBefore = [&](Value column, int64_t word) {
-    Expr limit = b(column).clamp(origin, period) - origin;
+    Expr limit = b(column).max(origin) - origin;
     Expr bits = (countRegistersBefore(b, layout, limit) - word * kWordBits)
                     .clamp(0, kWordBits);
     return (Expr(b, b.getI64Type(), 1) << bits.to(b.getI64Type())).toI32() - 1;

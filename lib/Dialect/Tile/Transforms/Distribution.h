@@ -10,6 +10,7 @@
 
 #include "Elements.h"
 #include "attn/Dialect/Tile/IR/IndexedOps.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::attn::tile {
@@ -69,6 +70,8 @@ void distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
 /// Null is a failure that has been reported.
 Value distribute(ThreadBuilder &b, vector::MultiDimReductionOp op,
                  const Layout &layout, bool staysInParts);
+Value distribute(ThreadBuilder &b, PartSumsOp op, const Layout &layout);
+Value distribute(ThreadBuilder &b, TotalOp op, const Layout &layout);
 
 } // namespace mlir::attn::tile
 

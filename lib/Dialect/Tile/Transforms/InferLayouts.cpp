@@ -2,6 +2,7 @@
 
 #include "Distribution.h"
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
+#include "attn/Dialect/Tile/IR/PartOps.h"
 #include "attn/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "attn/Dialect/Tile/Transforms/Dataflow.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
@@ -194,6 +195,8 @@ LogicalResult Inference::addLinks(Operation *op) {
     links[load].push_back({load.getRows(), 1});
   } else if (auto sums = dyn_cast<LhsSumsOp>(op)) {
     links[sums.getProduct()].push_back({sums, 1});
+  } else if (auto parts = dyn_cast<PartSumsOp>(op)) {
+    links[parts.getTile()].push_back({parts, 1});
   } else if (auto mask = dyn_cast<InRangeOp>(op)) {
     links[mask].append({{mask.getBegin(), 1}, {mask.getEnd(), 1}});
   } else if (auto reduction = dyn_cast<vector::MultiDimReductionOp>(op);
@@ -204,7 +207,7 @@ LogicalResult Inference::addLinks(Operation *op) {
     tie({reduction, reduction.getAcc()});
   } else if (auto product = dyn_cast<ProductOp>(op)) {
     tie({product, product.getAcc()});
-  } else if (isa<AwaitOp, ScatterAddOp>(op) ||
+  } else if (isa<AwaitOp, ScatterAddOp, TotalOp>(op) ||
              OpTrait::hasElementwiseMappableTraits(op)) {
     tie(llvm::to_vector(
         llvm::concat<Value>(op->getOperands(), op->getResults())));

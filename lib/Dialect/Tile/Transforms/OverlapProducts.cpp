@@ -4,6 +4,7 @@
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
 #include "attn/Support/Expr.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::attn::tile {
@@ -117,6 +118,36 @@ static void sinkAwaits(Block &block) {
   }
 }
 
+/// Products keep shared memory so busy that a read takes hundreds of cycles. So
+/// a step's reads of 1-D tiles go before them: those that a product starts
+/// from, and one more if the step has registers to hold it.
+static void hoistReads(scf::ForOp loop) {
+  constexpr int64_t kLongestHeld = 64, kMostReads = 2;
+  auto products = loop.getOps<ProductOp>();
+  if (products.empty())
+    return;
+  Operation *place = *products.begin();
+  Operation *await = *loop.getOps<AwaitOp>().begin();
+  auto reads = llvm::filter_to_vector(loop.getOps<ReadOp>(), [&](ReadOp read) {
+    Operation *receive = read.getSlot().getDefiningOp();
+    return read.getType().getRank() == 1 && receive->getParentOp() == loop &&
+           place->isBeforeInBlock(receive);
+  });
+  for (ReadOp read : reads) {
+    bool isHeld = await->isBeforeInBlock(read);
+    if (isHeld && (std::ssize(reads) > kMostReads ||
+                   read.getType().getNumElements() > kLongestHeld))
+      return;
+    read.getSlot().getDefiningOp()->moveBefore(place);
+    read->moveBefore(place);
+    if (isHeld)
+      return;
+    for (Operation *user : llvm::to_vector(read->getUsers()))
+      if (isa<tile::BroadcastOp>(user))
+        user->moveBefore(place);
+  }
+}
+
 /// A warp that waits for each product gains nothing by starting one early. All
 /// but a block's first `lead` move down to their use, past any branch, so that
 /// the assembler can mix them with the vector work before it.
@@ -153,6 +184,8 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
       sinkAccumulate(accumulate);
   }
   launch->walk([](Block *block) { sinkAwaits(*block); });
+  if (!target.tensorMemoryColumns)
+    llvm::for_each(collectOps<scf::ForOp>(launch), hoistReads);
   return success();
 }
 

@@ -6,7 +6,8 @@ attn_tablegen(TileBase.td
 attn_tablegen(TileAttrs.td
   "TileAttrs.h.inc -gen-attrdef-decls -attrdefs-dialect=tile"
   "TileAttrs.cpp.inc -gen-attrdef-defs -attrdefs-dialect=tile")
-foreach(group IN ITEMS Host Tile Box Indexed Indirect Schedule TensorMemory Warp)
+foreach(group IN ITEMS Host Tile Box Indexed Indirect Part Schedule
+                       TensorMemory Warp)
   attn_tablegen(${group}Ops.td
     "${group}Ops.h.inc -gen-op-decls" "${group}Ops.cpp.inc -gen-op-defs")
 endforeach()
