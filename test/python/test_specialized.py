@@ -66,7 +66,7 @@ def test_fp8(check_on, target, dim, wanted, deterministic):
 
 
 def test_fp8_adds_to_sums_where_rows_are_long(check_on, target):
-    operands = draw("cpu", 1, 140, 800, kv_heads=1, dim=128, dtype=F32)
+    operands = draw("cpu", 1, 70, 800, heads=8, kv_heads=1, dim=128, dtype=F32)
     check_on(target, operands, using=fp8_checking.check)
 
 

@@ -20,9 +20,6 @@ static int64_t countPackedHeads(const Problem &problem, Sequence resident,
   // A tile of one head adds to fewer places of a captured tensor's gradient.
   if (problem.target->needsAlignedBoxes || !problem.grads.captures.empty())
     return 1;
-  // A transposed tile of FP8 comes from one head.
-  if (problem.scales && resident == Sequence::Keys)
-    return 1;
   int64_t rows = resident == Sequence::Queries ? schedule.getRows()
                                                : schedule.getColumns();
   return std::gcd(problem.hints.groupSize,
@@ -170,8 +167,7 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
   int64_t lag = schedule.getRows() * heads * getDepth(problem.q);
   Expr start = first;
   const Band &band = problem.masks.band;
-  bool goesRound =
-      band.left && band.right && lag > kLargestLag && !problem.scales;
+  bool goesRound = band.left && band.right && lag > kLargestLag;
   if (goesRound) {
     Expr length = steps.max(1) * tokens;
     Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
@@ -180,20 +176,11 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
 
   // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
-  Expr firstHead = item.head * tilesPerGroup * heads;
-  all.append({firstHead, start});
+  all.append({item.head * tilesPerGroup * heads, start});
   Values results =
       buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
         Expr head = b(carried[state.size()]), token = b(carried.back());
         Values next = step(head, token, carried.drop_back(2));
-        // Heads that cannot share a tile take turns, so that items with ranges
-        // of different lengths still stream the same queries at the same time.
-        if (problem.scales) {
-          Expr isLast = (head + 1).eq(firstHead + tilesPerGroup);
-          next.append({isLast.select(firstHead, head + 1),
-                       isLast.select(token + stride, token)});
-          return next;
-        }
         Expr wraps = token.eq(last);
         Expr following = wraps.select(first, token + stride);
         Expr isDone = goesRound ? following.eq(start) : wraps;

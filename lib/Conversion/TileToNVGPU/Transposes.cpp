@@ -29,22 +29,41 @@ static Order getOrder(const Layout &layout, int64_t dim, const Target &target) {
   return order;
 }
 
+namespace {
+/// How a copy's columns go through the rows of a buffer: `rows` of each of
+/// `matrices` neighbours in turn, so that a box becomes one stretch.
+struct Weave {
+  explicit Weave(ArrayRef<int64_t> box)
+      : matrices(box.size() > 2 ? box[box.size() - 3] : 1),
+        rows(matrices > 1 ? box[box.size() - 2] : kRun) {}
+  bool operator==(const Weave &) const = default;
+
+  int64_t matrices, rows;
+};
+} // namespace
+
 /// One thread's part of the copy: four columns of a run of rows.
 static void copyRun(ThreadBuilder &b, Value from, Value to, const Values &outer,
-                    Expr run, Expr column, const Order &order) {
-  auto getIndices = [&](Expr first, Expr second) {
-    Values indices = outer;
+                    Expr run, Expr column, const Order &order, Weave weave) {
+  auto getIndices = [](Values indices, Expr first, Expr second) {
     indices.append({first.toIndex(), second.toIndex()});
     return indices;
   };
+  Expr turn = run * kRun / weave.rows;
+  Expr first = turn / weave.matrices * weave.rows + run * kRun % weave.rows;
+  Values matrix = outer;
+  if (weave.matrices > 1)
+    matrix.back() =
+        b(outer.back()) * weave.matrices + (turn % weave.matrices).toIndex();
   auto type = VectorType::get(4, getElementTypeOrSelf(from));
   Expr length =
       b(b.createOrFold<memref::DimOp>(from, std::ssize(outer))).toI32();
   Values columns[4];
   for (int64_t element : order) {
-    Expr row = run * kRun + element;
+    Expr row = first + element;
     auto load = [&]() -> Values {
-      return {vector::LoadOp::create(b, type, from, getIndices(row, column),
+      return {vector::LoadOp::create(b, type, from,
+                                     getIndices(matrix, row, column),
                                      /*nontemporal=*/false, llvm::Align(4))};
     };
     Value loaded = buildIf(b, row < length, load, Expr(b, type, 0))[0];
@@ -53,18 +72,21 @@ static void copyRun(ThreadBuilder &b, Value from, Value to, const Values &outer,
   }
   for (int64_t i = 0; i < 4; ++i)
     vector::StoreOp::create(b, b.fromElements(columns[i]), to,
-                            getIndices(column + i, run * kRun),
+                            getIndices(outer, column + i, run * kRun),
                             /*nontemporal=*/false, llvm::Align(kRun));
 }
 
 /// Swaps the last two dimensions of `buffer`, into workspace.
 static std::pair<Value, LaunchOp> launchCopy(ThreadBuilder b, Value buffer,
-                                             const Order &order) {
+                                             const Order &order, Weave weave) {
   auto type = cast<MemRefType>(buffer.getType());
   Values sizes;
   for (int64_t dim : llvm::seq(type.getRank() - 1))
     sizes.push_back(b.createOrFold<memref::DimOp>(buffer, dim));
-  Expr runs = b(sizes.pop_back_val()).ceilDiv(kRun);
+  Expr runs = b(sizes.pop_back_val()).ceilDiv(weave.rows) *
+              (weave.matrices * weave.rows / kRun);
+  if (weave.matrices > 1)
+    sizes.back() = b(sizes.back()) / weave.matrices;
   int64_t width = type.getShape().back();
 
   // A warp takes 32 columns of four runs, so that it moves whole sectors.
@@ -97,16 +119,19 @@ static std::pair<Value, LaunchOp> launchCopy(ThreadBuilder b, Value buffer,
   Values outer;
   for (Value size : llvm::reverse(sizes))
     outer.insert(outer.begin(), takeDigit(b(size).toI32()).toIndex());
-  buildWhen(b, (warp < warps.toI32()) & (column < width) & (run < runs.toI32()),
-            [&] { copyRun(b, buffer, copy, outer, run, column, order); });
+  buildWhen(
+      b, (warp < warps.toI32()) & (column < width) & (run < runs.toI32()),
+      [&] { copyRun(b, buffer, copy, outer, run, column, order, weave); });
   return {copy, launch};
 }
 
 Value Transposes::getCopy(FetchOp fetch, const Order &order,
                           const Target &target) {
   auto reader = fetch->getParentOfType<LaunchOp>();
+  Weave weave(fetch.getBox());
   for (Copy &copy : copies) {
-    if (copy.source != fetch.getBuffer() || copy.order != order)
+    if (copy.source != fetch.getBuffer() || copy.order != order ||
+        Weave(copy.box) != weave)
       continue;
     if (copy.reader != reader) {
       copy.launch.getItemsMutable().assign(copy.items);
@@ -115,9 +140,10 @@ Value Transposes::getCopy(FetchOp fetch, const Order &order,
     return copy.result;
   }
   auto [result, launch] =
-      launchCopy({reader, target}, fetch.getBuffer(), order);
+      launchCopy({reader, target}, fetch.getBuffer(), order, weave);
   Value items = launch.getItems();
-  copies.push_back({fetch.getBuffer(), order, result, launch, reader, items});
+  copies.push_back({fetch.getBuffer(), order, llvm::to_vector(fetch.getBox()),
+                    result, launch, reader, items});
   if (Value guard = reader.getGuard())
     launch.getGuardMutable().assign(guard);
   ThreadBuilder b(launch, target);
@@ -129,11 +155,20 @@ static LogicalResult redirect(FetchOp fetch, function_ref<Value()> getCopy) {
   SmallVector<int64_t> box(fetch.getBox());
   MemRefType type = fetch.getBuffer().getType();
   size_t last = box.size() - 1;
-  if (llvm::product_of(ArrayRef(box).drop_back(2)) != 1 ||
-      type.isDynamicDim(last) || type.getDimSize(last) % 4 != 0)
-    return fetch.emitOpError("can transpose only one matrix, whose rows have a "
-                             "static multiple of 4 elements");
+  Weave weave(box);
+  if (llvm::product_of(ArrayRef(box).drop_back(2)) != weave.matrices ||
+      weave.rows % kRun != 0 || type.isDynamicDim(last) ||
+      type.getDimSize(last) % 4 != 0)
+    return fetch.emitOpError(
+        "can transpose only runs of 16 rows of neighbouring "
+        "matrices, whose rows have a static multiple of 4 elements");
   Values indices(fetch.getIndices());
+  if (weave.matrices > 1) {
+    ImplicitLocOpBuilder b(fetch.getLoc(), fetch);
+    indices[last - 2] = Expr(b, indices[last - 2]) / weave.matrices;
+    indices[last - 1] = Expr(b, indices[last - 1]) * weave.matrices;
+    box[last - 1] *= std::exchange(box[last - 2], 1);
+  }
   std::swap(indices[last - 1], indices[last]);
   std::swap(box[last - 1], box[last]);
   fetch.getBufferMutable().assign(getCopy());

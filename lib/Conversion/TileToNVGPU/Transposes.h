@@ -24,7 +24,8 @@ public:
   using Order = SmallVector<int64_t>;
 
   /// Transposes those channels. A fetch then reads a transposed copy of its
-  /// buffer, which a new launch makes; it must start at a multiple of 16 rows.
+  /// buffer, which a new launch makes. It must start at a multiple of 16 rows,
+  /// and if its box spans several matrices, at a multiple of the box.
   /// Every send of FP8 that is left stores its tile transposed.
   LogicalResult apply(LaunchOp launch, const Target &target);
 
@@ -32,6 +33,7 @@ private:
   struct Copy {
     Value source;
     Order order;
+    SmallVector<int64_t> box;
     Value result;
     /// It is skipped along with the launch that reads it, until a second does.
     LaunchOp launch, reader;
