@@ -32,10 +32,10 @@ def test_default_schedules(check_on, target, dim, dtype, packed, deterministic):
     check_on(target, operands, segment_ids=ids, causal=True, deterministic=deterministic)
 
 
-@pytest.mark.parametrize("dim", [80, 128])
+@pytest.mark.parametrize("dim", [64, 80, 128])
 @pytest.mark.parametrize("keys", [None, 100, 700])
 def test_dq_takes_the_method_that_suits_the_documents(check_on, target, dim, keys):
-    """Queries that see 640 keys on average add to sums, and others have a sweep of their own."""
+    """Queries that see many keys on average add to sums, and others have a sweep of their own."""
     ids = {
         "segment_ids": ids_of("cpu", [(0, 138), (1, 2)]),
         "kv_segment_ids": ids_of("cpu", [(0, keys or 0), (1, 20), (-1, 700 - (keys or 0))]),
@@ -115,8 +115,16 @@ def test_small_gradients_in_f16(check_on, target, deterministic):
     check_on(target, [q / 64, k * 64, v / 8], dout=dout, deterministic=deterministic)
 
 
-def test_long_rows_take_taller_tiles(check_on, target):
-    check_on(target, draw("cpu", 1, 200, 700, heads=1, dim=64), "")
+@pytest.mark.parametrize(("dim", "keys"), [(64, 700), (128, 3100)])
+def test_long_rows_take_taller_tiles(check_on, target, dim, keys):
+    check_on(target, draw("cpu", 1, 200, keys, heads=1, dim=dim), "")
+
+
+@pytest.mark.parametrize(("group", "dim"), [(7, 128), (5, 64)])
+def test_odd_groups_of_heads_fill_tiles_in_two_parts(check_on, target, group, dim):
+    operands = draw("cpu", 1, 150, heads=2 * group, kv_heads=2, dim=dim)
+    ids = ids_of("cpu", [(0, 70), (-1, 9), (2, 40), (0, 31)])
+    check_on(target, operands, "q", segment_ids=ids, causal=True)
 
 
 def test_a_wide_head(check_on, target):

@@ -12,6 +12,7 @@ add_attn_library(AttnToTile
   Extremes.cpp
   Factors.cpp
   Forward.cpp
+  HeadPacking.cpp
   Hvp.cpp
   Intervals.cpp
   Invariance.cpp

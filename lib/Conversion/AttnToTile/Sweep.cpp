@@ -13,34 +13,27 @@ using tile::ScheduleAttr;
 /// A tile of FP8 that may be read transposed starts at a multiple of this.
 static constexpr int64_t kTransposedRun = 16;
 
-/// Each head keeps a multiple of 16 rows, the unit of matrix instructions, or
-/// of 8 where there are few queries to fill them.
-static int64_t countPackedHeads(const Problem &problem, Sequence resident,
-                                ScheduleAttr schedule) {
-  // A tile of one head adds to fewer places of a captured tensor's gradient.
-  if (problem.target->needsAlignedBoxes || !problem.grads.captures.empty())
-    return 1;
-  int64_t rows = resident == Sequence::Queries ? schedule.getRows()
-                                               : schedule.getColumns();
-  return std::gcd(problem.hints.groupSize,
-                  rows / (problem.hints.fewQueries ? 8 : 16));
-}
-
 Sweep::Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
              ScheduleAttr schedule)
+    : Sweep(b, problem, intervals, schedule,
+            HeadPacking::choose(problem, intervals.getAxis(), schedule)) {}
+
+Sweep::Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
+             ScheduleAttr schedule, HeadPacking packing)
     : b(b), problem(problem), intervals(intervals), axis(intervals.getAxis()),
-      schedule(schedule),
-      packedHeads(countPackedHeads(problem, axis, schedule)),
+      schedule(schedule), packing(packing),
       tilesPerGroup(
-          (b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1) / packedHeads)
+          (b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1) / packing.period)
               .toI32()),
       workList(b, intervals, getWorkShape()) {
+  if (HeadPacking others = packing.getRest(); others.count)
+    rest = std::make_unique<Sweep>(b, problem, intervals, schedule, others);
   if (!BlockList::isNeeded(problem))
     return;
   bool holdsQueries = axis == Sequence::Queries;
   blockList.emplace(b, problem, intervals, workList,
-                    schedule.getRows() / (holdsQueries ? packedHeads : 1),
-                    schedule.getColumns() / (holdsQueries ? 1 : packedHeads));
+                    schedule.getRows() / (holdsQueries ? packing.count : 1),
+                    schedule.getColumns() / (holdsQueries ? 1 : packing.count));
 }
 
 WorkList::Shape Sweep::getWorkShape() const {
@@ -53,11 +46,11 @@ WorkList::Shape Sweep::getWorkShape() const {
   bool isShared = !problem.target->hasFixedGrid;
   constexpr int64_t kMostHeads = 1 << 30;
   if (axis == Sequence::Queries)
-    return {batches, b.dim(problem.q, 2) / packedHeads,
+    return {batches, b.dim(problem.q, 2) / packing.period,
             (fitting.max(1) * tiles).min(kMostHeads),
-            schedule.getRows() / packedHeads, isShared};
+            schedule.getRows() / packing.count, isShared};
   return {batches, b.dim(problem.k, 2),
-          (fitting / (tiles * packedHeads)).clamp(1, kMostHeads),
+          (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
           schedule.getRows(), isShared};
 }
 
@@ -80,9 +73,9 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
       item = list->item;
     }
     Expr part = parts ? position % parts : b.i32(0);
-    int64_t heads = axis == Sequence::Queries ? packedHeads : 1;
-    Rows rows{item.batch, item.head * heads, item.token, heads,
-              schedule.getRows() / heads};
+    HeadPacking own = axis == Sequence::Queries ? packing : HeadPacking();
+    Rows rows{item.batch, item.head * own.period + own.first, item.token,
+              own.count, schedule.getRows() / own.count};
     // Reading ahead hides a table's latency from short items. It takes
     // registers, which a sweep with two sums seldom has.
     Interval known;
@@ -117,12 +110,14 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
     body({rows, schedule, !usesRepairs(problem), position, part,
           item.comparesIds, getIntervals, loop});
   });
+  if (rest)
+    rest->launch(kernel, body, parts);
 }
 
 Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
                             ValueRange state, Visit visit) const {
   bool streamsQueries = axis == Sequence::Keys;
-  int64_t heads = streamsQueries ? packedHeads : 1;
+  int64_t heads = streamsQueries ? packing.count : 1;
   int64_t tokens = schedule.getColumns() / heads;
 
   // Keys start right at the range. Query tiles keep to a grid, since items

@@ -10,6 +10,7 @@
 #define ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
 
 #include "BlockList.h"
+#include "HeadPacking.h"
 #include "Pairs.h"
 #include "WorkList.h"
 
@@ -21,10 +22,11 @@ public:
   /// where the masks need them.
   Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
         tile::ScheduleAttr schedule);
+  /// For some of the query heads, and another sweep for the rest.
+  Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
+        tile::ScheduleAttr schedule, HeadPacking packing);
 
-  /// Query heads that share a KV head share a tile too, which then spans fewer
-  /// tokens and so follows the masks more closely.
-  int64_t getHeadsPerQueryTile() const { return packedHeads; }
+  int64_t getHeadsPerQueryTile() const { return packing.count; }
   /// The number of resident tiles, as an `index`.
   Expr countTiles() const { return workList.size(); }
 
@@ -46,11 +48,12 @@ private:
   const Intervals &intervals;
   Sequence axis;
   tile::ScheduleAttr schedule;
-  int64_t packedHeads;
+  HeadPacking packing;
   /// Query tiles side by side in one KV head.
   Expr tilesPerGroup;
   WorkList workList;
   std::optional<BlockList> blockList;
+  std::unique_ptr<Sweep> rest;
 };
 
 } // namespace mlir::attn

@@ -12,6 +12,8 @@ from attn_mlir.runtime import capi
 
 # A larger factor would multiply the variants of a kernel for little gain.
 _LARGEST_GROUP = 24
+# These have no such factor, but fill tiles in two parts.
+_ODD_GROUPS = (5, 7)
 _LARGEST_I32 = 2**31 - 1
 # With so few tokens a request, or rows a KV head, a paged cache's bandwidth is the limit.
 _FEW_TOKENS, _FEW_ROWS = 4, 64
@@ -83,6 +85,10 @@ def _has_few_queries(length: Any, kv_length: Any) -> bool:
     return is_known and 0 < length <= 16 and kv_length >= 1024
 
 
+def _find_group_size(group: int) -> int:
+    return group if group in _ODD_GROUPS else math.gcd(group, _LARGEST_GROUP)
+
+
 def _describe_cache(arrays: Arrays) -> dict[str, Any]:
     """The fields of a variant that are chosen otherwise for a paged cache."""
     (_, length, heads, _), (_, page_size, kv_heads, _) = arrays["q"].shape, arrays["k"].shape
@@ -123,7 +129,7 @@ def variant_of(spec: Spec, arrays: Arrays, is_static: bool = False) -> Variant:
         dtype_name(arrays["q"].dtype),
         head_size,
         v_head_size,
-        math.gcd(heads // kv_heads, _LARGEST_GROUP) if heads and kv_heads else 1,
+        _find_group_size(heads // kv_heads) if heads and kv_heads else 1,
         list_operands(arrays),
         tuple(fields),
         not (spec.gradients or spec.tangents or spec.plans) and _has_few_queries(length, kv_length),
