@@ -262,7 +262,7 @@ void Backward::sweepQueries(const Item &item, const Repairs &repairs) {
   bool findsMeans = corrects && !problem.target->hasElementAccess &&
                     !problem.residues.centers;
   Operands resident = load(item, q, outGrad, item.rows);
-  auto shifts = rowTerms.computeShifts(item.rows, item.isCareful);
+  auto shifts = rowTerms.loadShifts(item.rows, item.isCareful);
   Expr terms = rowTerms.loadTerms(item.rows);
 
   enum Field : uint8_t { QueryGrad, Means, Defects, Largest };
