@@ -114,9 +114,13 @@ class Gpu(Machine):
                 action()
             self.synchronize()
         times: defaultdict[str, float] = defaultdict(float)
-        for event in trace.events() or ():
-            if event.device_type.name == "CUDA":
-                times[event.name] += event.time_range.elapsed_us() / repeats / 1e3
+        events = [event for event in trace.events() or () if event.device_type.name == "CUDA"]
+        # Kernels overlap, so each gets the time from the end of the one before.
+        last_end = 0.0
+        for event in sorted(events, key=lambda event: event.time_range.end):
+            span = event.time_range
+            times[event.name] += (span.end - max(span.start, last_end)) / repeats / 1e3
+            last_end = span.end
         return dict(times)
 
 
