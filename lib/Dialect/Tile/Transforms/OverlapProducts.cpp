@@ -184,7 +184,10 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
       sinkAccumulate(accumulate);
   }
   launch->walk([](Block *block) { sinkAwaits(*block); });
-  if (!target.tensorMemoryColumns)
+  // FP8's fresh sums and a shared sum together leave no registers for that.
+  bool isFull =
+      hasFloat8Products(launch) && !collectOps<AccumulateOp>(launch).empty();
+  if (!target.tensorMemoryColumns && !isFull)
     llvm::for_each(collectOps<scf::ForOp>(launch), hoistReads);
   return success();
 }
