@@ -38,7 +38,9 @@ def draw_blocks() -> flex.BlockMask:
     rows = LENGTH // BLOCK
     columns = torch.rand(1, HEADS, rows, rows, device="cuda").argsort().int()
     counts = torch.full_like(columns[..., 0], round(rows / 10))
-    return flex.BlockMask.from_kv_blocks(counts * 0, columns, counts, columns, BLOCK)
+    # No block is partial, but without a function the FLASH back end would ignore the lists.
+    lists = counts * 0, columns, counts, columns
+    return flex.BlockMask.from_kv_blocks(*lists, BLOCK, mask_mod=lambda b, h, i, j: j <= i)
 
 
 def with_function(mask_mod: Callable[..., Any]) -> Callable[..., Tensor]:

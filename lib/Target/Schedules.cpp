@@ -37,6 +37,7 @@ static bool fits(const ScheduleRow &row, const KernelTraits &traits) {
          (traits.accumulates || !row.needs.accumulates) &&
          (traits.modified || !row.needs.modified) &&
          (!traits.modified || !row.needs.plain) &&
+         (traits.onlyMasked || !row.needs.onlyMasked) &&
          traits.tableBits >= row.needs.leastTableBits &&
          traits.residentWidth <= row.needs.mostWidth;
 }

@@ -58,6 +58,8 @@ struct KernelTraits {
   bool modified = false;
   /// The bits for each pair that its functions load in tiles.
   int64_t tableBits = 0;
+  /// Whether it is `modified` only by masks, which most steps skip.
+  bool onlyMasked = false;
 };
 
 /// The fields of a `#tile.schedule`, as a constant.
@@ -91,6 +93,7 @@ struct ScheduleRow {
     /// Of the resident operands.
     int64_t mostWidth = INT64_MAX;
     int64_t leastTableBits = 0;
+    bool onlyMasked = false;
   } needs;
   Schedule schedule;
 };

@@ -61,7 +61,7 @@ BlockMarks::BlockMarks(TileBuilder &b, const Problem &problem,
                        const Intervals &intervals, const WorkList &workList,
                        int64_t tileSize, int64_t blockSize)
     : b(b), problem(problem), intervals(intervals), workList(workList),
-      axis(intervals.getAxis()), tileSize(tileSize),
+      axis(intervals.getAxis()), tileSize(tileSize), blockSize(blockSize),
       variesWithBatch(
           intervals.isTabulated() ||
           anyDependsOn(problem.masks.opaqueTerms, &PairArguments::batch)),
@@ -217,24 +217,49 @@ void BlockMarks::mark(const Place &place, Expr word, Map map, Expr bits) const {
   });
 }
 
-void BlockMarks::tryCell(const Place &place, Expr token, const Interval &others,
-                         Expr word, Expr bit) const {
-  Expr group = countGroup(), count = (others.end - others.begin).max(0);
-  Values marks(2, b.i32(0));
-  marks = buildFor(b, group, marks, [&](Expr i, ValueRange before) {
-    return buildFor(b, count, before, [&](Expr j, ValueRange old) -> Values {
-      Evaluator::Pair pair{
-          {place.batch}, {place.head * group + i}, {token}, {others.begin + j}};
-      if (axis == Sequence::Keys)
-        std::swap(pair.query, pair.key);
-      Expr shows =
-          Evaluator(b, problem, pair).getAll(problem.masks.opaqueTerms);
-      return {shows.select(bit, 0) | old[Visible],
-              shows.select(0, bit) | old[Hidden]};
+void BlockMarks::tryCells(
+    const Place &place, const Interval &others, Expr share,
+    function_ref<std::pair<Expr, Trials>(Expr)> listTrials) const {
+  // A GPU hides the latency of a function's reads by making several at once.
+  int64_t together = problem.target->lanesPerWarp ? 4 : 1;
+  Expr group = countGroup();
+  auto tryCell = [&](Expr word, Expr bit) {
+    auto [count, getTrial] =
+        listTrials((word * kCellsPerWord + bit) * cellSize);
+    Expr flag = b.i32(1) << bit;
+    Values marks(2, b.i32(0));
+    marks = buildFor(b, group, marks, [&](Expr i, ValueRange before) {
+      auto add = [&](Expr batch, ValueRange old) {
+        Values next(old);
+        for (int64_t n : llvm::seq(together)) {
+          auto [own, other, isMet] =
+              getTrial((batch * together + n).min(count - 1));
+          Evaluator::Pair pair{
+              {place.batch}, {place.head * group + i}, {own}, {other}};
+          if (axis == Sequence::Keys)
+            std::swap(pair.query, pair.key);
+          Expr shows =
+              Evaluator(b, problem, pair).getAll(problem.masks.opaqueTerms);
+          next = {(isMet & shows).select(flag, next[Visible]),
+                  (isMet & ~shows).select(flag, next[Hidden])};
+        }
+        return next;
+      };
+      return buildFor(b, count.ceilDiv(together), before, add);
+    });
+    for (Map map : {Visible, Hidden})
+      mark(place, word, map, b(marks[map]));
+  };
+
+  Interval met = getWords(others);
+  buildFor(b, met.end - met.begin, {}, [&](Expr i, ValueRange) {
+    Expr word = met.begin + i;
+    Expr bits = b.read(termMarks, {place.number, word, b.i32(Undecided)});
+    return forEachBit(b, bits & share, {}, [&](Expr bit, ValueRange) {
+      tryCell(word, bit);
+      return Values();
     });
   });
-  for (Map map : {Visible, Hidden})
-    mark(place, word, map, b(marks[map]));
 }
 
 void BlockMarks::markByTrial() const {
@@ -242,26 +267,40 @@ void BlockMarks::markByTrial() const {
   // dealt out to several, each of which takes these bits of every word.
   bool deals = problem.target->lanesPerWarp != 0;
   int64_t parts = deals ? 16 : 1, share = deals ? 0x10001 : -1;
-  launch("block_trials", b.i32(tileSize * parts),
-         [&](const Place &place, Expr item) {
-           Expr last = intervals.getOwnSide().length - 1;
-           Expr token = (place.tile * tileSize + item % tileSize).min(last);
-           Interval interval = intervals.get(place.batch, token);
-           Interval met = getWords(interval);
-           buildFor(b, met.end - met.begin, {}, [&](Expr i, ValueRange) {
-             Expr word = met.begin + i;
-             Expr bits =
-                 b.read(termMarks, {place.number, word, b.i32(Undecided)}) &
-                 (b.i32(share) << (item / tileSize));
-             return forEachBit(b, bits, {}, [&](Expr bit, ValueRange) {
-               Expr begin = (word * kCellsPerWord + bit) * cellSize;
-               tryCell(place, token,
-                       interval.intersect({begin, begin + cellSize}), word,
-                       b.i32(1) << bit);
-               return Values();
-             });
-           });
-         });
+  // Its lanes always take keys, which are usually neighbours in memory.
+  bool crosses = deals && axis == Sequence::Queries;
+  int64_t lanes = crosses ? blockSize : tileSize;
+  launch(
+      "block_trials", b.i32(lanes * parts), [&](const Place &place, Expr item) {
+        Expr lane = item % lanes, bits = b.i32(share) << (item / lanes);
+        Expr first = place.tile * tileSize,
+             last = intervals.getOwnSide().length - 1;
+        if (crosses) {
+          Expr lastKey = intervals.getOtherSide().length - 1;
+          auto listQueries = [&](Expr begin) -> std::pair<Expr, Trials> {
+            return {b.i32(tileSize) << cellShift, [&, begin](Expr n) -> Trial {
+                      Expr query = (first + n % tileSize).min(last);
+                      Expr key = n / tileSize * blockSize + begin + lane;
+                      Interval seen = intervals.get(place.batch, query);
+                      return {query, key.min(lastKey),
+                              (key >= seen.begin) & (key < seen.end)};
+                    }};
+          };
+          return tryCells(place, workList.getTile(place.batch, first).range,
+                          bits, listQueries);
+        }
+        Expr token = (first + lane).min(last);
+        Interval interval = intervals.get(place.batch, token);
+        tryCells(
+            place, interval, bits, [&](Expr begin) -> std::pair<Expr, Trials> {
+              Interval others = interval.intersect({begin, begin + cellSize});
+              return {(others.end - others.begin).max(0),
+                      [&, others](Expr n) -> Trial {
+                        return {token, others.begin + n,
+                                Expr(b, b.getI1Type(), 1)};
+                      }};
+            });
+      });
 }
 
 //===----------------------------------------------------------------------===//

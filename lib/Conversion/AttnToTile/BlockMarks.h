@@ -69,15 +69,23 @@ private:
   void markByBounds(const LooseValues &loose) const;
   void markByTrial() const;
   void mark(const Place &place, Expr word, Map map, Expr bits) const;
-  void tryCell(const Place &place, Expr token, const Interval &others,
-               Expr word, Expr bit) const;
+
+  /// A pair, and whether the intervals let its tokens meet.
+  struct Trial {
+    Expr own, other, isMet;
+  };
+  using Trials = std::function<Trial(Expr)>;
+  /// Tries the undecided cells of `others` that have a bit of `share`.
+  /// `listTrials` takes a cell's first token, and counts and numbers its pairs.
+  void tryCells(const Place &place, const Interval &others, Expr share,
+                function_ref<std::pair<Expr, Trials>(Expr)> listTrials) const;
 
   TileBuilder &b;
   const Problem &problem;
   const Intervals &intervals;
   const WorkList &workList;
   Sequence axis;
-  int64_t tileSize;
+  int64_t tileSize, blockSize;
   bool variesWithBatch, variesWithHead;
   /// The number of places along each dimension.
   Expr batches, heads, tiles;

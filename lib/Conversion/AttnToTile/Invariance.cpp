@@ -29,16 +29,28 @@ Values mlir::attn::loopOverSteps(TileBuilder &b, const Problem &problem,
   if (!sumsInChunks(problem))
     return loop(steps, state);
   // The rows of these steps have seen no key yet, so their first chunk goes on
-  // from `state`. Short rows then never read back what has been spilled.
+  // from `state`. The earlier chunks' state, which may have to be spilled, is
+  // used only where there are several.
   Expr first = steps.begin / kStepsPerChunk;
+  Expr chunks = steps.end.ceilDiv(kStepsPerChunk) - first;
+  size_t size = state.size();
+  auto pair = [](ValueRange earlier, ValueRange current) {
+    Values both(earlier);
+    llvm::append_range(both, current);
+    return both;
+  };
   auto addChunk = [&](Expr i, ValueRange old) {
     Expr begin = (first + i) * kStepsPerChunk;
-    Values start = buildIf(b, i > 0, [&] { return Values(none); }, old);
-    Values own = loop(steps.intersect({begin, begin + kStepsPerChunk}), start);
-    return buildIf(b, i > 0, [&] { return join(old, own); }, own);
+    ValueRange earlier = old.take_front(size);
+    Values own = loop(steps.intersect({begin, begin + kStepsPerChunk}),
+                      old.take_back(size));
+    auto putAside = [&] { return pair(join(earlier, own), none); };
+    return buildIf(b, i + 1 < chunks, putAside, pair(earlier, own));
   };
-  return buildFor(b, steps.end.ceilDiv(kStepsPerChunk) - first, state,
-                  addChunk);
+  Values results = buildFor(b, chunks, pair(none, state), addChunk);
+  ValueRange earlier = ArrayRef(results).take_front(size);
+  ValueRange last = ArrayRef(results).take_back(size);
+  return buildIf(b, chunks > 1, [&] { return join(earlier, last); }, last);
 }
 
 /// The problem, with only the masks that keep documents apart.

@@ -43,8 +43,9 @@ static KernelTraits getTraits(const Problem &problem, Kernel kernel) {
   traits.accumulates = kernel == Kernel::Backward
                            ? accumulatesQueryGrad(problem)
                            : problem.isInvariant;
-  traits.modified = problem.functions.score || problem.functions.keep ||
-                    !problem.masks.opaqueTerms.empty();
+  bool changesScores = problem.functions.score || problem.functions.keep;
+  traits.onlyMasked = !changesScores && !problem.masks.opaqueTerms.empty();
+  traits.modified = changesScores || traits.onlyMasked;
   traits.tableBits = countTableBits(problem);
   if (holdsKeys(kernel))
     std::swap(traits.residentLength, traits.streamedLength);
