@@ -11,10 +11,11 @@ using tile::ScheduleAttr;
 
 ArrayRef<StringLiteral> mlir::attn::getKernelNames() {
   static constexpr StringLiteral kNames[] = {
-      "forward",        "forward_split", "backward", "backward_q",
-      "backward_kv",    "forward_short", "prepare",  "repair",
-      "paged",          "paged_split",   "jvp",      "hvp",
-      "tangent_repair", "read_gradient"};
+      "forward",        "forward_split", "backward",
+      "backward_q",     "backward_kv",   "forward_short",
+      "prepare",        "repair",        "paged",
+      "paged_split",    "jvp",           "hvp",
+      "tangent_repair", "read_gradient", "backward_repair"};
   return kNames;
 }
 

@@ -4,11 +4,13 @@ A spill, or a product that ptxas serializes, changes no result. It shows only in
 """
 
 import itertools
+import os
 import re
 
 import pytest
 
 from attn_mlir.core.spec import Spec
+from attn_mlir.runtime import support
 from attn_mlir.runtime.variants import Variant
 from attn_mlir.tune import _screen, _space
 
@@ -42,4 +44,56 @@ def test_default_kernels_fit_their_registers(target, dim, mask, direction):
     assert "in_registers" not in _space.spell(_space.defaults(variant, target))
     log = _screen.assembler_log(variant, target, "")
     assert re.search(r"\d+ bytes spill stores", log), "ptxas no longer reports spills"
+    assert _screen.objection_in(log) is None
+    if target == "sm_100f":
+        assert list_spills(log) == {}
+
+
+def list_spills(log):
+    """Of every kernel, the repairs too."""
+    sizes = re.findall(r"properties for (\w+)\n.*?(\d+) bytes spill stores", log)
+    assert sizes, "ptxas no longer reports spills"
+    return {kernel: int(size) for kernel, size in sizes if int(size)}
+
+
+def state(dim, direction, features):
+    words = set(features.split())
+    dtype = "float8_e4m3fn" if "fp8" in words else "bfloat16"
+    ids = "int32" if "packed" in words else None
+    named = words & set(support.FEATURES)
+    forward, backward = support.state_call(dtype, dim, segment_ids=ids, features=named)
+    variant = backward if direction == "backward" else forward
+    spec = variant.spec._replace(causal=True, saves=direction != "paged")
+    if direction == "paged":
+        cache = ("lengths", "int32", ()), ("table", "int32", ())
+        variant = variant._replace(operands=variant.operands + cache, page_multiple=16)
+        spec = spec._replace(paged=True)
+    return variant._replace(spec=spec, group_size=4, few_queries="few" in words)
+
+
+EVERYTHING = "packed bias mask softcap sinks score_mod mask_mod"
+FEATURES = {
+    "forward": ["bias", "mask", "score_mod mask_mod", "dropout sinks", "fp8", EVERYTHING],
+    "backward": [
+        *("bias", "mask", "bias_gradient", "bias_gradient deterministic", "softcap"),
+        *("score_mod mask_mod", "dropout sinks", "fp8", "fp8 deterministic", EVERYTHING),
+    ],
+    "paged": ["", "few", "bias mask sinks", "few score_mod mask_mod"],
+}
+CALLS = [
+    (dim, direction, features)
+    for direction, choices in FEATURES.items()
+    for dim, features in itertools.product([64, 128, 256], choices)
+    # FP8 has no backward for such heads.
+    if not (dim == 256 and direction == "backward" and "fp8" in features)
+]
+TIGHTEST = [(256, "forward", "dropout sinks"), (128, "backward", "bias_gradient")]
+
+
+@pytest.mark.parametrize(
+    ("dim", "direction", "features"), CALLS if "ATTN_TEST_VARIANTS" in os.environ else TIGHTEST
+)
+def test_no_feature_makes_blackwell_spill(dim, direction, features):
+    log = _screen.assembler_log(state(dim, direction, features), "sm_100f", "")
+    assert list_spills(log) == {}
     assert _screen.objection_in(log) is None

@@ -31,7 +31,9 @@ enum class Kernel : uint8_t {
   Hvp,
   TangentRepair,
   /// Sums and stores one tile of the gradient of a function's tensor.
-  ReadGradient
+  ReadGradient,
+  /// The `Repair` that holds keys, and so two sums.
+  BackwardRepair
 };
 
 /// What `tile.schedules` calls each kernel, in the order of the enum.

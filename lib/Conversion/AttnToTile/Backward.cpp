@@ -333,8 +333,9 @@ LogicalResult Backward::build() {
   auto forKeysAlone = choose(Kernel::BackwardKV, mayNotFuse);
   auto forQueries = choose(Kernel::BackwardQ, sweepsQueries || refines);
   auto forRepairs = getRepairSchedule(b.getLoc(), problem);
+  auto forKeyRepairs = choose(Kernel::BackwardRepair, usesRepairs(problem));
   if (failed(forRows) || failed(forKeysAlone) || failed(forQueries) ||
-      failed(forRepairs))
+      failed(forRepairs) || failed(forKeyRepairs))
     return failure();
 
   // The planner's kernels come together, so that they can be chained.
@@ -355,7 +356,7 @@ LogicalResult Backward::build() {
     sums.emplace(b, problem, *keySweep, *forKeys, ofQueries, corrects);
   Condition fused = sums ? sums->areUsed() : Condition();
   Condition unfused = sums ? sums->areUnused() : Condition();
-  Repairs keyRepairs(b, problem, ofKeys ? &*ofKeys : nullptr, *forRepairs);
+  Repairs keyRepairs(b, problem, ofKeys ? &*ofKeys : nullptr, *forKeyRepairs);
   Repairs queryRepairs(b, problem, qGrad && ofQueries ? &*ofQueries : nullptr,
                        *forRepairs);
 

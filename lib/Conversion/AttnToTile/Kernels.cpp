@@ -22,6 +22,10 @@ bool mlir::attn::accumulatesQueryGrad(const Problem &problem) {
   constexpr int64_t kDeepestAsyncSum = 128;
   bool isAsync =
       target.hasAsyncProducts() && !getElementTypeOrSelf(problem.q).isF32();
+  // With tensor memory, dQ's product needs steps as tall as the tile, and those
+  // leave no shared memory for a table.
+  if (isAsync && target.tensorMemoryColumns && countTableBits(problem) > 0)
+    return false;
   return problem.grads.q && (problem.grads.k || problem.grads.v) &&
          !problem.grads.deterministic && target.accumulatesAcrossItems &&
          std::max(getDepth(problem.k), getDepth(problem.v)) <=
@@ -121,6 +125,10 @@ mlir::attn::getSchedule(Location loc, const Problem &problem, Kernel kernel) {
   ScheduleAttr schedule;
   if (problem.hints.schedules)
     schedule = problem.hints.schedules.getAs<ScheduleAttr>(name);
+  bool isLikeRepair =
+      kernel == Kernel::ReadGradient || kernel == Kernel::BackwardRepair;
+  if (!schedule && isLikeRepair && !hasDefaultSchedule(target, traits))
+    return getSchedule(loc, problem, Kernel::Repair);
   if (!schedule) {
     if ((kernel == Kernel::ForwardSplit || kernel == Kernel::ForwardShort) &&
         !hasDefaultSchedule(target, traits))
@@ -129,8 +137,6 @@ mlir::attn::getSchedule(Location loc, const Problem &problem, Kernel kernel) {
       traits.kernel = Kernel::Backward;
     if (kernel == Kernel::PagedSplit && !hasDefaultSchedule(target, traits))
       traits.kernel = Kernel::Paged;
-    if (kernel == Kernel::ReadGradient && !hasDefaultSchedule(target, traits))
-      traits.kernel = Kernel::Repair;
     schedule = getDefaultSchedule(loc.getContext(), target, traits);
   }
   if (!schedule)
@@ -139,7 +145,7 @@ mlir::attn::getSchedule(Location loc, const Problem &problem, Kernel kernel) {
            << "' at head size " << traits.depth;
   if (problem.hints.tileSizes && kernel != Kernel::Prepare &&
       kernel != Kernel::Repair && kernel != Kernel::TangentRepair &&
-      kernel != Kernel::ReadGradient) {
+      !isLikeRepair) {
     FailureOr<ScheduleAttr> resized = resize(loc, problem, kernel, schedule);
     if (failed(resized))
       return failure();

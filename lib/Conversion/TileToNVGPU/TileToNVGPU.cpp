@@ -90,6 +90,16 @@ static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
   }
 }
 
+/// Where each processor gets one block at most, ptxas need not spill to make
+/// room for more.
+static void markLoneBlocks(LaunchOp launch) {
+  auto items = launch.getItems().getDefiningOp<arith::MinSIOp>();
+  if (items && items.getLhs().getDefiningOp<ProcessorCountOp>() &&
+      launch.getSchedule() && launch.getScheduleAttr().getSynchronous())
+    launch->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                               Builder(launch).getI32IntegerAttr(1));
+}
+
 static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
                                  Transposes &transposes) {
   if (!launch.getThreads())
@@ -179,6 +189,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
   if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
     return failure();
   lowerWarpNumbers(b, launch);
+  markLoneBlocks(launch);
   return success();
 }
 

@@ -84,9 +84,48 @@ static constexpr ScheduleRow kRows[] = {
   {BackwardQ, 128, {.bits = 8},
    {.rows = 128, .columns = 128, .depthMultiple = 64, .groups = 2, .stages = 3,
     .prefetched = 2, .storePanels = 2, .loaderRegisters = 40}},
+
+  // More warps each clean less of an operand.
+  {Repair, 128, {},
+   {.rows = 64, .columns = 16, .synchronous = true, .groups = 4, .stages = 1,
+    .exchangeStages = 1}},
+  {Repair, 256, {},
+   {.rows = 128, .columns = 16, .synchronous = true, .groups = 8, .stages = 1,
+    .exchangeStages = 1}},
+  // Warps divide the columns of the two sums, which would fill their registers.
+  {BackwardRepair, 128, {},
+   {.rows = 32, .columns = 16, .depthMultiple = 32, .synchronous = true,
+    .groups = 4, .stages = 1, .exchangeStages = 1}},
+  {BackwardRepair, 128, {.bits = 8},
+   {.rows = 32, .columns = 16, .depthMultiple = 32, .synchronous = true,
+    .groups = 4, .stages = 1, .exchangeStages = 1}},
+  {BackwardRepair, 256, {},
+   {.rows = 16, .columns = 32, .depthMultiple = 64, .synchronous = true,
+    .groups = 4, .stages = 1, .exchangeStages = 1}},
+};
+
+/// These leave shared memory for the tiles of tables, such as a bias.
+static constexpr ScheduleRow kTableRows[] = {
+  {Forward, 128, {.leastTableBits = 24},
+   {.rows = 256, .columns = 48, .depthMultiple = 64, .groups = 2, .stages = 3,
+    .turns = true, .storePanels = 1, .loaderRegisters = 40}},
+  {Forward, 128, {.leastTableBits = 8},
+   {.rows = 256, .columns = 64, .depthMultiple = 64, .groups = 2, .stages = 3,
+    .turns = true, .storePanels = 1, .loaderRegisters = 40}},
+  {Forward, 256, {.leastTableBits = 8},
+   {.rows = 128, .columns = 48, .depthMultiple = 64, .setKib = 32768,
+    .groups = 2, .storePanels = 1, .loaderRegisters = 40}},
+
+  {Backward, 128, {.leastTableBits = 8},
+   {.rows = 128, .columns = 64, .depthMultiple = 64, .reverse = true,
+    .groups = 2, .storePanels = 1, .loaderRegisters = 40}},
+  {BackwardQ, 128, {.leastTableBits = 8},
+   {.rows = 128, .columns = 64, .depthMultiple = 64, .groups = 2,
+    .storePanels = 1, .loaderRegisters = 40}},
 };
 // clang-format on
 
 /// f32, tangents and the widest heads take mma.sync.
-constexpr ScheduleTable mlir::attn::kBlackwellSchedules{kRows,
-                                                        &kAmpereSchedules};
+static constexpr ScheduleTable kUsualSchedules{kRows, &kAmpereSchedules};
+constexpr ScheduleTable mlir::attn::kBlackwellSchedules{kTableRows,
+                                                        &kUsualSchedules};
