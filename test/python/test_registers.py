@@ -10,7 +10,7 @@ import re
 import pytest
 
 from attn_mlir.core.spec import Spec
-from attn_mlir.runtime import support
+from attn_mlir.runtime import capi, support
 from attn_mlir.runtime.variants import Variant
 from attn_mlir.tune import _screen, _space
 
@@ -47,6 +47,17 @@ def test_default_kernels_fit_their_registers(target, dim, mask, direction):
     assert _screen.objection_in(log) is None
     if target == "sm_100f":
         assert list_spills(log) == {}
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_hopper_has_room_for_a_bias(direction):
+    """Otherwise its threads would load single elements, and wait for each."""
+    bias = ("bias", "bfloat16", ())
+    variant = Variant(Spec(**DIRECTIONS[direction]), "bfloat16", 128, 128, 1, (bias,))
+    ptx = capi.compile_source(variant.build(), "sm_90a", capi.Output.ASM).decode()
+    (kernel,) = [text for text in ptx.split(".entry ") if re.match(rf"\w+_{direction}\(", text)]
+    assert "cp.async.cg" in kernel
+    assert "ld.global.b16" not in kernel
 
 
 def list_spills(log):

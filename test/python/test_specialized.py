@@ -5,6 +5,7 @@ import torch
 
 import custom_checking
 import fp8_checking
+import table_checking
 from reference import BF16, F16, F32, attention, draw, ids_of
 
 pytestmark = pytest.mark.parametrize("target", ["sm_90a", "sm_100f"])
@@ -97,6 +98,11 @@ def test_scattered_ids_of_any_width(check_on, target, dtype):
 def test_functions(check_on, target):
     operands = draw("cpu", 1, 300, heads=2, kv_heads=1, dim=128)
     check_on(target, operands, using=custom_checking.check_everything)
+
+
+def test_a_bias_and_a_mask_with_any_alignment(check_on, target):
+    operands = draw("cpu", 1, 140, 300, kv_heads=1, dim=128)
+    check_on(target, operands, ["k", "bias"], using=table_checking.check_layouts)
 
 
 def test_gradients_that_overflow_once_scaled(check_on, target):

@@ -8,6 +8,7 @@ import torch
 
 import custom_checking
 import emulation
+import table_checking
 from attn_mlir.torch import attention
 from custom_checking import gallery
 from reference import draw, ids_of
@@ -43,7 +44,7 @@ def test_a_learned_bias(device, shape, dtype):
 
 def test_a_learned_bias_on_amd(monkeypatch):
     emulation.emulate(monkeypatch, "gfx942")
-    check_bias(draw("cpu", 1, 80, heads=2, kv_heads=1), (80, 80))
+    table_checking.check_layouts(draw("cpu", 1, 80, 150, kv_heads=1), ["k", "bias"])
 
 
 def test_reads_in_any_order(device):

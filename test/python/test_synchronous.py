@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import table_checking
 from reference import BF16, F16, F32, draw, ids_of
 
 DOCUMENTS = ids_of("cpu", [(0, 1), (1, 70), (-1, 9), (2, 20), (1, 50)])
@@ -31,6 +32,15 @@ def test_scattered_ids(check_on, dim):
 
 def test_few_queries(check_on):
     check_on("sm_80", draw("cpu", 1, 2, 1100, heads=4, kv_heads=1), "")
+
+
+def test_a_bias_and_a_mask_with_any_alignment(check_on):
+    operands = draw("cpu", 1, 140, 300, kv_heads=1)
+    check_on("sm_80", operands, ["v"], using=table_checking.check_layouts)
+
+
+def test_tables_that_end_early(check_on):
+    check_on("sm_80", draw("cpu", 1, 140, heads=3), using=table_checking.check_short_tables)
 
 
 @pytest.mark.parametrize("wanted", ["k", "qv"])

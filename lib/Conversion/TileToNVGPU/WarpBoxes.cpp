@@ -209,31 +209,52 @@ void WarpBox::store(ThreadBuilder &b, StoreOp op, Expr home) const {
   synchronizeWarp(b);
 
   Value buffer = op.getBuffer();
-  auto isInside = [&](Expr index, int64_t dim) {
-    // As an unsigned number, a negative index is out of bounds too.
-    Value size = b(b.createOrFold<memref::DimOp>(buffer, dim)).toI32();
-    return b(arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size));
+  auto isInside = [&](ArrayRef<Expr> place) {
+    Expr inside(b, b.getI1Type(), 1);
+    for (auto [dim, index] : llvm::enumerate(place)) {
+      // As an unsigned number, a negative index is out of bounds too.
+      Value size = b(b.createOrFold<memref::DimOp>(buffer, dim)).toI32();
+      inside = inside & b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult,
+                                                      index, size);
+    }
+    return inside;
   };
-  int64_t lanes = std::gcd(columns, b.target.lanesPerWarp);
-  int64_t last = std::ssize(op.getBox()) - 1;
-  Expr firstRow = getCorner(b, 0);
-  Expr firstColumn = getCorner(b, 1) + op.getIndices().back();
-  forEachRow(b, lanes, [&](Expr row, Expr member) {
-    Values place;
-    Expr hasRow(b, b.getI1Type(), 1);
-    for (Expr index :
-         b.locate(firstRow + row, op.getBox().drop_back(), op.getIndices())) {
-      hasRow = isInside(index, std::ssize(place)) & hasRow;
-      place.push_back(index.toIndex());
-    }
-    Expr from = home + row * getPitch() + member * elementBytes;
-    for (int64_t column = 0; column < columns; column += lanes) {
-      Value element =
-          loadAt(b, getElementTypeOrSelf(buffer), from + column * elementBytes);
-      Values indices = place;
-      indices.push_back((firstColumn + member).toIndex() + column);
-      buildWhen(b, hasRow & isInside(firstColumn + member + column, last),
-                [&] { memref::StoreOp::create(b, element, buffer, indices); });
-    }
+  auto locate = [&](Expr row, Expr column) {
+    SmallVector<Expr> place = b.locate(
+        getCorner(b, 0) + row, op.getBox().drop_back(), op.getIndices());
+    place.push_back(getCorner(b, 1) + op.getIndices().back() + column);
+    return place;
+  };
+  // Added after the widening, `further` becomes part of an address.
+  auto storeElement = [&](Expr row, Expr column, int64_t further) {
+    Value element = loadAt(b, getElementTypeOrSelf(buffer),
+                           home + row * getPitch() + column * elementBytes +
+                               further * elementBytes);
+    Values indices = llvm::map_to_vector<6>(
+        locate(row, column), [](Expr i) -> Value { return i.toIndex(); });
+    indices.back() = b(indices.back()) + further;
+    memref::StoreOp::create(b, element, buffer, indices);
+  };
+
+  SmallVector<Expr> near, far;
+  for (auto [index, size] : llvm::zip_equal(op.getIndices(), op.getBox())) {
+    near.push_back(b(index));
+    far.push_back(b(index) + (size - 1));
+  }
+  Expr isWhole = isInside(near) & isInside(far);
+  buildWhen(b, isWhole, [&] {
+    int64_t lanes = std::gcd(columns, b.target.lanesPerWarp);
+    forEachRow(b, lanes, [&](Expr row, Expr member) {
+      for (int64_t further = 0; further < columns; further += lanes)
+        storeElement(row, member, further);
+    });
+  });
+  Expr checked = isWhole.select(0, b.i32(layout.count(Unit::Register)));
+  buildFor(b, checked, {}, [&](Expr i, ValueRange) {
+    Expr position = i * b.target.lanesPerWarp + b.getLane();
+    Expr row = position / columns, column = position % columns;
+    buildWhen(b, isInside(locate(row, column)),
+              [&] { storeElement(row, column, 0); });
+    return Values();
   });
 }

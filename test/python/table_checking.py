@@ -1,15 +1,12 @@
-"""A GPU loads a bias, a mask and such reads in tiles, wherever their rows start and end."""
+"""Checks of tables that a GPU loads in tiles, wherever their rows start and end."""
 
 import math
 from unittest import mock
 
-import pytest
 import torch
 
 import custom_checking
-import emulation
 from attn_mlir.core.scalars import Trace
-from reference import draw
 
 
 def lay_out(values, layout):
@@ -23,7 +20,7 @@ def lay_out(values, layout):
     ]
 
 
-def check_layouts(operands):
+def check_layouts(operands, wanted):
     """One compilation serves them all."""
     q, k, _ = operands
     shape = q.shape[0], q.shape[2], q.shape[1], k.shape[1]
@@ -37,7 +34,7 @@ def check_layouts(operands):
         def options(bias, layout=layout):
             return {"bias": lay_out(bias, layout), "mask": lay_out(mask, layout)}
 
-        custom_checking.check(operands, options, bias=bias)
+        custom_checking.check(operands, options, wanted, bias=bias)
 
 
 def check_short_tables(operands):
@@ -58,17 +55,3 @@ def check_short_tables(operands):
     tables = {"across": torch.randn(2, 70, 41), "down": torch.randn(41, 70)}
     run, expected = clamping(custom_checking.ours), clamping(custom_checking.unfused)
     custom_checking.check(operands, dict, ["k", "across"], run, expected, **tables)
-
-
-@pytest.mark.parametrize("target", ["sm_90a", "sm_100f", "sm_80"])
-def test_any_alignment(check_on, target):
-    check_on(target, draw("cpu", 1, 150, 300, heads=2, kv_heads=1), using=check_layouts)
-
-
-def test_any_alignment_on_amd(monkeypatch):
-    emulation.emulate(monkeypatch, "gfx942")
-    check_layouts(draw("cpu", 1, 80, 150, heads=2, kv_heads=1))
-
-
-def test_tables_that_end_early(check_on):
-    check_on("sm_90a", draw("cpu", 1, 140, heads=3, kv_heads=3), using=check_short_tables)
