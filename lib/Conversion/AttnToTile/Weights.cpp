@@ -74,7 +74,7 @@ Weights Recomputation::weigh(const Inputs &inputs, bool masks) const {
   Expr scores, isVisible;
   if (!masks) {
     scores = score(inputs.products);
-  } else if (!wants.pullback) {
+  } else if (!wants.pullback || (wants.read && usesRepairs(problem))) {
     scores = pairs.hide(score(inputs.products));
   } else {
     // Hiding the function's input too keeps LLVM from hoisting the function out
