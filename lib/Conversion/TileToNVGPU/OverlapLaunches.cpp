@@ -30,10 +30,13 @@ static bool areIndependent(LaunchOp first, LaunchOp second) {
 /// two are under way. `beside` is the last launch, if this one runs beside it.
 static void overlap(LaunchOp launch, LaunchOp beside, const Target &target) {
   applyGuard(launch);
+  // Allocations must come before any branch, to become registers.
+  Block *body = launch.getBody();
+  for (auto cell : llvm::to_vector(body->getOps<memref::AllocaOp>()))
+    cell->moveBefore(body, body->begin());
   ThreadBuilder b(launch, target);
   b.setInsertionPoint(
-      launch.getBody(),
-      llvm::find_if_not(*launch.getBody(), llvm::IsaPred<memref::AllocaOp>));
+      body, llvm::find_if_not(*body, llvm::IsaPred<memref::AllocaOp>));
   auto wait = [&] {
     NVVM::GriddepcontrolOp::create(b, GridDepActionKind::wait);
   };

@@ -16,6 +16,7 @@
 #include "attn/Dialect/Tile/Transforms/UnalignedBoxes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::attn::tile {
@@ -90,14 +91,17 @@ static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
   }
 }
 
-/// Where each processor gets one block at most, ptxas need not spill to make
-/// room for more.
-static void markLoneBlocks(LaunchOp launch) {
+/// Where each processor gets one synchronous block at most, ptxas need not
+/// spill to make room for more, nor keep what it can compute again.
+static void spareRegisters(ThreadBuilder &b, LaunchOp launch) {
   auto items = launch.getItems().getDefiningOp<arith::MinSIOp>();
-  if (items && items.getLhs().getDefiningOp<ProcessorCountOp>() &&
-      launch.getSchedule() && launch.getScheduleAttr().getSynchronous())
-    launch->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                               Builder(launch).getI32IntegerAttr(1));
+  if (!items || !items.getLhs().getDefiningOp<ProcessorCountOp>() ||
+      !launch.getSchedule() || !launch.getScheduleAttr().getSynchronous())
+    return;
+  launch->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                             b.getI32IntegerAttr(1));
+  for (scf::ForOp loop : collectOps<scf::ForOp>(launch))
+    pinInvariants(b, loop.getRegion());
 }
 
 static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
@@ -188,8 +192,8 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
 
   if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
     return failure();
+  spareRegisters(b, launch);
   lowerWarpNumbers(b, launch);
-  markLoneBlocks(launch);
   return success();
 }
 
