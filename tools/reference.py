@@ -31,7 +31,11 @@ PAGES = {
         ("Types", "typedef", ["Dialect/Tile/IR/TileBase.td"]),
         ("Attributes", "attrdef", ["Dialect/Tile/IR/TileAttrs.td"]),
         ("Programs", "op", ["Dialect/Tile/IR/HostOps.td"]),
-        ("Tiles", "op", [f"Dialect/Tile/IR/{group}Ops.td" for group in ("Tile", "Box", "Ind*", "Part")]),
+        (
+            "Tiles",
+            "op",
+            [f"Dialect/Tile/IR/{group}Ops.td" for group in ("Tile", "Box", "Ind*", "Part")],
+        ),
         ("Scheduled kernels", "op", ["Dialect/Tile/IR/ScheduleOps.td"]),
         ("Tensor memory", "op", ["Dialect/Tile/IR/TensorMemoryOps.td"]),
         ("Warp primitives", "op", ["Dialect/Tile/IR/WarpOps.td"]),
