@@ -91,17 +91,19 @@ static void lowerWarpNumbers(ThreadBuilder &b, LaunchOp launch) {
   }
 }
 
-/// Where each processor gets one synchronous block at most, ptxas need not
-/// spill to make room for more, nor keep what it can compute again.
+/// ptxas spills to make room for more blocks. That gains nothing where each
+/// processor gets only one, and on Blackwell it would do so in scalar code too.
 static void spareRegisters(ThreadBuilder &b, LaunchOp launch) {
+  ScheduleAttr schedule = launch.getScheduleAttr();
   auto items = launch.getItems().getDefiningOp<arith::MinSIOp>();
-  if (!items || !items.getLhs().getDefiningOp<ProcessorCountOp>() ||
-      !launch.getSchedule() || !launch.getScheduleAttr().getSynchronous())
-    return;
-  launch->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                             b.getI32IntegerAttr(1));
-  for (scf::ForOp loop : collectOps<scf::ForOp>(launch))
-    pinInvariants(b, loop.getRegion());
+  bool isAlone = schedule && schedule.getSynchronous() && items &&
+                 items.getLhs().getDefiningOp<ProcessorCountOp>();
+  if (isAlone || (!schedule && b.target.tensorMemoryColumns))
+    launch->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                               b.getI32IntegerAttr(1));
+  if (isAlone)
+    for (scf::ForOp loop : collectOps<scf::ForOp>(launch))
+      pinInvariants(b, loop.getRegion());
 }
 
 static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,

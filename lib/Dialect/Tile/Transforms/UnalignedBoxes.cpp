@@ -72,8 +72,9 @@ Value tile::loadDirectly(ThreadBuilder &b, LoadClampedOp op,
     }
     return b.fromElements(elements);
   };
-  // So few columns cost less to clamp than a branch does.
-  if (layout.count(Unit::Register, along) <= 2)
+  // So few columns or elements cost less to clamp than a branch does.
+  if (layout.count(Unit::Register, along) <= 2 ||
+      layout.count(Unit::Register) <= 8)
     return b(load(false)).to(element);
 
   auto side = [&](bool isInside) {
