@@ -25,7 +25,8 @@ def check_layouts(operands, wanted):
     q, k, _ = operands
     shape = q.shape[0], q.shape[2], q.shape[1], k.shape[1]
     bias = torch.randn(shape).to(q)
-    bias[..., 5] = -math.inf
+    hidden = torch.tensor([5], device=q.device)
+    bias[..., hidden] = -math.inf
     mask = torch.rand(shape, device=q.device) > 0.3
     # Some blocks then need no mask, and some are skipped.
     mask[..., :128], mask[:, :, :128, 256:] = True, False
@@ -34,6 +35,9 @@ def check_layouts(operands, wanted):
         def options(bias, layout=layout):
             return {"bias": lay_out(bias, layout), "mask": lay_out(mask, layout)}
 
+        if layout == "expanded":
+            # The repairs must keep this hidden key from every result.
+            operands = [q, *(x.index_fill(1, hidden, math.nan) for x in operands[1:])]
         custom_checking.check(operands, options, wanted, bias=bias)
 
 

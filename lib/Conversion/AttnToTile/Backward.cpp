@@ -417,9 +417,15 @@ LogicalResult Backward::build() {
   // A repair also keeps cleaned copies of its operands in shared memory.
   constexpr int64_t kMostRepairedBits = 256 * 16;
   int64_t rowBits = depth * getElementTypeOrSelf(k).getIntOrFloatBitWidth();
-  forEachKeyPass(rowBits > kMostRepairedBits, [&](Value dk, Value dv) {
-    keyRepairs.launch("backward_repair", keysBody(dk, dv, nullptr));
-  });
+  // It widens FP8 in registers, which would spill. That is tolerated except
+  // with tensor memory, where no card has shown what it costs.
+  constexpr int64_t kDeepestWidened = 64;
+  bool isCrowded = problem.scales && problem.target->tensorMemoryColumns &&
+                   depth > kDeepestWidened;
+  forEachKeyPass(
+      rowBits > kMostRepairedBits || isCrowded, [&](Value dk, Value dv) {
+        keyRepairs.launch("backward_repair", keysBody(dk, dv, nullptr));
+      });
 
   if (sums)
     b.launchIf(fused, [&] {

@@ -23,8 +23,8 @@ Recomputation::Recomputation(TileBuilder &b, const Problem &problem,
       weightGradFactor(wants.boost.apply(factors.getWeightGradFactor())) {
   // Such a function passes dS on as it is. What leaks through a pair that it
   // hides is left to a repair, as for a mask.
-  if (wants.pullback && wants.pullback->onlyAdds() && !item.isCareful &&
-      !wants.captureSums && !wants.slopes)
+  if (wants.pullback && wants.pullback->onlyAdds() && usesRepairs(problem) &&
+      !wants.captureSums && !wants.slopes && !wants.read)
     this->wants.pullback = nullptr;
 }
 

@@ -91,15 +91,11 @@ static constexpr ScheduleRow kRows[] = {
     .exchangeStages = 1}},
   {Repair, 256, {},
    {.rows = 128, .columns = 16, .synchronous = true, .groups = 8, .stages = 1,
-    .exchangeStages = 1}},
+    .exchangeStages = 1, .lead = 2}},
   // Warps divide the columns of the two sums, which would fill their registers.
   {BackwardRepair, 128, {},
    {.rows = 32, .columns = 16, .depthMultiple = 32, .synchronous = true,
     .groups = 4, .stages = 1, .exchangeStages = 1}},
-  // FP8's amaxes need whole rows, so there more warps each clean less.
-  {BackwardRepair, 128, {.bits = 8},
-   {.rows = 128, .columns = 16, .synchronous = true, .groups = 8, .stages = 1,
-    .exchangeStages = 1}},
   {BackwardRepair, 256, {},
    {.rows = 16, .columns = 32, .depthMultiple = 64, .synchronous = true,
     .groups = 4, .stages = 1, .exchangeStages = 1}},
