@@ -2,6 +2,8 @@
 
 #include "HeadPacking.h"
 
+#include "Kernels.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -10,6 +12,11 @@ using namespace mlir::attn;
 /// Whether documents' edges are worth a second kernel, and nothing else counts
 /// on all tiles having one shape.
 static bool maySplitGroup(const Problem &problem) {
+  // Narrow heads come with few KV heads, so their sweep of the keys has a long
+  // idle end. Only one kernel can run beside that.
+  constexpr int64_t kNarrow = 64;
+  if (problem.grads.out && getDepth(problem.q) <= kNarrow)
+    return false;
   return (problem.masks.querySegments || problem.masks.queryOffsets) &&
          problem.masks.opaqueTerms.empty() && problem.target->lanesPerWarp &&
          !problem.hints.fewQueries && !problem.isInvariant;
