@@ -67,8 +67,12 @@ def test_fp8(check_on, target, dim, wanted, deterministic):
 
 
 def test_fp8_adds_to_sums_where_rows_are_long(check_on, target):
-    operands = draw("cpu", 1, 70, 800, heads=8, kv_heads=1, dim=128, dtype=F32)
-    check_on(target, operands, using=fp8_checking.check)
+    operands = draw("cpu", 1, 40, 2300, heads=8, kv_heads=1, dim=128, dtype=F32)
+    ids = {
+        "segment_ids": ids_of("cpu", [(0, 38), (1, 2)]),
+        "kv_segment_ids": ids_of("cpu", [(0, 2250), (1, 50)]),
+    }
+    check_on(target, operands, using=fp8_checking.check, **ids)
 
 
 @pytest.mark.parametrize(("dim", "deterministic"), [(128, False), (64, True)])

@@ -43,8 +43,9 @@ public:
 
   void measure(MutableArrayRef<Source> sources,
                function_ref<Expr(Expr, const Rows &)> getSizes);
-  /// Raises each document's maximum of that number to its rows' `sizes`.
-  void gather(Sequence axis, Value sizes, int64_t number);
+  /// Raises each document's maxima, from that number on, to its rows' sizes in
+  /// these tables.
+  void gather(Sequence axis, ValueRange tables, int64_t firstNumber);
   /// `choose` takes a tile's place in `documents`, and its tokens' maxima.
   /// It gives their scales.
   void writeScales(function_ref<Values(const Rows &, ArrayRef<Expr>)> choose);
@@ -146,35 +147,40 @@ void Quantizer::measure(MutableArrayRef<Source> sources,
       });
 }
 
-void Quantizer::gather(Sequence axis, Value sizes, int64_t number) {
+void Quantizer::gather(Sequence axis, ValueRange tables, int64_t firstNumber) {
   // An item makes one atomic update for each document among its tokens.
   constexpr int64_t kTokensPerItem = 16;
-  Expr heads = b.dim(sizes, 1).toI32(), length = b.dim(sizes, 2).toI32();
+  Value owner = tables.front();
+  Expr heads = b.dim(owner, 1).toI32(), length = b.dim(owner, 2).toI32();
   Expr spans = length.ceilDiv(kTokensPerItem);
-  Expr items = b.dim(sizes, 0).toI32() * heads * spans;
+  Expr items = b.dim(owner, 0).toI32() * heads * spans;
   b.launch("maxima", items, {}, [&](Expr item) {
     Expr row = item / spans, batch = row / heads, head = row % heads;
     Expr first = item % spans * kTokensPerItem;
     Expr keyHead = getKeyHead(axis, head);
     // All the loads come first, so that they are under way together.
-    SmallVector<std::pair<Expr, Expr>> loaded;
+    SmallVector<Expr> slots;
+    SmallVector<SmallVector<Expr>> bits(kTokensPerItem);
     for (int64_t i : llvm::seq(kTokensPerItem)) {
       Expr token = (first + i).min(length - 1);
-      Expr size = b.read(sizes, {batch, head, token});
-      loaded.emplace_back(
-          getSlot(
-              b.read(documents, {batch, keyHead, getFirstToken(axis) + token})),
-          bitcast(b, fits(size).select(size, 0), b.getI32Type()));
+      slots.push_back(getSlot(
+          b.read(documents, {batch, keyHead, getFirstToken(axis) + token})));
+      for (Value table : tables) {
+        Expr size = b.read(table, {batch, head, token});
+        bits[i].push_back(
+            bitcast(b, fits(size).select(size, 0), b.getI32Type()));
+      }
     }
-    loaded.emplace_back(b.i32(0), b.i32(0));
-    auto [slot, bits] = loaded.front();
-    for (auto [nextSlot, nextBits] : llvm::drop_begin(loaded)) {
-      buildWhen(b, (slot > 0) & slot.ne(nextSlot), [&] {
-        b.update(arith::AtomicRMWKind::maxs, bits, maxima,
-                 {batch, keyHead, slot, b.i32(number)});
+    slots.push_back(b.i32(0));
+    for (int64_t i : llvm::seq(kTokensPerItem)) {
+      if (i > 0)
+        for (auto [own, earlier] : llvm::zip_equal(bits[i], bits[i - 1]))
+          own = slots[i].eq(slots[i - 1]).select(own.max(earlier), own);
+      buildWhen(b, (slots[i] > 0) & slots[i].ne(slots[i + 1]), [&] {
+        for (int64_t n : llvm::seq(std::ssize(bits[i])))
+          b.update(arith::AtomicRMWKind::maxs, bits[i][n], maxima,
+                   {batch, keyHead, slots[i], b.i32(firstNumber + n)});
       });
-      bits = slot.eq(nextSlot).select(bits.max(nextBits), nextBits);
-      slot = nextSlot;
     }
   });
 }
@@ -272,8 +278,8 @@ LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
   // The scalar kernels come together, so that they can be chained.
   labelDocuments(b, problem, documents);
   quantizer.gather(Sequence::Queries, q.sizes, getField(q.descale));
-  for (const Source &source : kv)
-    quantizer.gather(Sequence::Keys, source.sizes, getField(source.descale));
+  quantizer.gather(Sequence::Keys, {kv[0].sizes, kv[1].sizes},
+                   getField(kv[0].descale));
   quantizer.writeScales([&](const Rows &, ArrayRef<Expr> maxima) {
     return llvm::map_to_vector<6>(
         maxima, [&](Expr x) -> Value { return quantizer.chooseDescale(x); });
@@ -312,8 +318,7 @@ LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
     Expr squares = b.addRows(tile * tile, weights.like(0));
     return weights.eq(0).select(-1, b(math::SqrtOp::create(b, squares)));
   });
-  quantizer.gather(Sequence::Queries, dout.sizes, Norm);
-  quantizer.gather(Sequence::Queries, problem.amaxes, Weight);
+  quantizer.gather(Sequence::Queries, {dout.sizes, problem.amaxes}, Norm);
   quantizer.writeScales([&](const Rows &place, ArrayRef<Expr> maxima) {
     Values fields;
     for (Scale descale : ArrayRef(kTokenFields).take_front(kForwardTokenScales))

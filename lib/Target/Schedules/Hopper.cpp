@@ -197,7 +197,7 @@ static constexpr ScheduleRow kRows[] = {
   {Backward, 128, {.bits = 8, .accumulates = true, .plain = true},
    {.rows = 128, .columns = 64, .depthMultiple = 128, .reverse = true,
     .groups = 2, .stages = 3, .prefetched = 1, .rotate = 1, .turns = true,
-    .storePanels = 2, .bulkSums = true, .leastReach = 768}},
+    .storePanels = 2, .bulkSums = true, .leastReach = 2048}},
   {Backward, 128, {.bits = 8, .accumulates = true},
    {.rows = 128, .columns = 64, .depthMultiple = 128, .reverse = true,
     .groups = 2, .stages = 3, .prefetched = 1, .rotate = 1, .turns = true,
