@@ -32,7 +32,6 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
     : b(b), intervals(intervals), shape(shape),
       tiles(intervals.getOwnSide().length.ceilDiv(shape.tokensPerTile)) {
   if (!intervals.isTabulated()) {
-    lastSetSize = b.i32(0);
     // Items whose lengths fall evenly to zero fill the processors until the
     // longest ends, if there are two for each.
     if (shape.isShared && intervals.isTriangular()) {
@@ -94,14 +93,18 @@ static Interval zeroIfEmpty(const Interval &interval) {
 
 WorkItem WorkList::compute(Expr position) const {
   Expr heads = shape.heads.toI32(), allHeads = shape.batches.toI32() * heads;
-  Expr lastBegin = (allHeads - lastSetSize).max(0);
-  Expr isLast = position >= lastBegin * tiles;
   Expr setSize = shape.headsPerSet.toI32().min(allHeads);
-  Expr setBegin =
-      isLast.select(lastBegin, position / (setSize * tiles) * setSize);
+  Expr setBegin = position / (setSize * tiles) * setSize;
+  if (lastSetSize) {
+    Expr lastBegin = (allHeads - lastSetSize).max(0);
+    Expr isLast = position >= lastBegin * tiles;
+    setBegin = isLast.select(lastBegin, setBegin);
+    setSize =
+        isLast.select(allHeads - lastBegin, setSize.min(lastBegin - setBegin));
+  } else {
+    setSize = setSize.min(allHeads - setBegin);
+  }
   Expr inSet = position - setBegin * tiles;
-  setSize =
-      isLast.select(allHeads - lastBegin, setSize.min(lastBegin - setBegin));
   Expr flatHead = setBegin + inSet % setSize;
   return applyFormula(flatHead / heads, flatHead % heads,
                       getFirstToken(inSet / setSize));

@@ -84,7 +84,7 @@ private:
   const Intervals &intervals;
   Shape shape;
   Expr tiles;
-  /// The heads whose items come last, all by length.
+  /// If not null, the heads whose items come last, all by length.
   Expr lastSetSize;
   Value summaries;
   /// The number of tiles in each bin, and their records.
