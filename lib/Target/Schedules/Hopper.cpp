@@ -159,18 +159,12 @@ static constexpr ScheduleRow kRows[] = {
     .rotate = 1}},
 
   // The warps widen an FP8 cache's tiles, and exchange them.
-  {Paged, 64, {.bits = 8},
-   {.rows = 128, .columns = 128, .setKib = 16384, .groups = 2, .stages = 3,
-    .prefetched = 1, .rotate = 1, .loaderRegisters = 56}},
   {Paged, 128, {.bits = 8},
    {.rows = 128, .columns = 96, .setKib = 16384, .groups = 2, .prefetched = 1,
     .rotate = 1, .loaderRegisters = 56}},
   {Paged, 256, {.bits = 8},
    {.rows = 128, .columns = 64, .setKib = 32768, .groups = 2,
     .exchangeStages = 1, .loaderRegisters = 56}},
-  {PagedSplit, 64, {.bits = 8},
-   {.rows = 64, .columns = 128, .setKib = 8192, .stages = 5,
-    .exchangeStages = 1, .prefetched = 1, .rotate = 1}},
   {PagedSplit, 128, {.bits = 8},
    {.rows = 64, .columns = 96, .setKib = 16384, .stages = 4,
     .exchangeStages = 1, .prefetched = 1, .rotate = 1}},
