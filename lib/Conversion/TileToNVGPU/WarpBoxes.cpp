@@ -73,7 +73,8 @@ public:
     Expr column =
         clampToBuffer(b, warp.getCorner(b, warp.along) + origin.back(), buffer,
                       std::ssize(box));
-    inside = (b(metadata.getSizes().back()).toI32() - column).min(warp.columns);
+    remaining = (b(metadata.getSizes().back()).toI32() - column)
+                    .min(warp.columns + kChunkBytes);
     start =
         (column.toIndex() + metadata.getOffset()) * warp.elementBytes +
         memref::ExtractAlignedPointerAsIndexOp::create(b, buffer).getResult();
@@ -93,8 +94,9 @@ public:
   }
   static Expr getShift(Expr address) { return address.toI32() % kChunkBytes; }
 
-  /// How many of the warp's columns come before the rows' end; at least 1.
-  Expr countInside() const { return inside; }
+  /// The elements from there to the row's end, as far as it is near; at
+  /// least 1.
+  Expr countRemaining() const { return remaining; }
 
 private:
   Expr getBytesTo(size_t dim, Expr index) const {
@@ -109,15 +111,20 @@ private:
   ValueRange origin;
   /// In bytes.
   Values strides;
-  Expr firstRow, start, inside;
+  Expr firstRow, start, remaining;
 };
 
+static Value toGlobalPointer(ThreadBuilder &b, Expr address) {
+  auto type = b.getType<LLVM::LLVMPointerType>(
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+  return LLVM::IntToPtrOp::create(b, type, address.to(b.getI64Type()));
+}
+
+/// A chunk in which the row ends is left out, since the buffer may end there.
 void WarpBox::startCopy(ThreadBuilder &b, LoadClampedOp op, ValueRange origin,
                         Expr home) const {
   Source source(b, *this, op, origin);
-  Expr rowBytes = source.countInside() * elementBytes;
-  auto global = b.getType<LLVM::LLVMPointerType>(
-      static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+  Expr reach = (source.countRemaining() * elementBytes).min(getPitch() - 1);
   auto copyChunks = [&](int64_t begin, int64_t end) {
     // So many lanes take one line of the cache.
     int64_t lanes = std::gcd(end - begin, 8);
@@ -125,15 +132,15 @@ void WarpBox::startCopy(ThreadBuilder &b, LoadClampedOp op, ValueRange origin,
       Expr address = source.getAddress(row), own = member * kChunkBytes;
       Expr from = (address & -kChunkBytes) + own.toIndex();
       Expr to = home + row * getPitch() + own;
-      Expr left = Source::getShift(address) + rowBytes - own;
+      Expr left = Source::getShift(address) + reach - own;
       for (int64_t chunk = begin; chunk < end; chunk += lanes) {
         int64_t offset = chunk * kChunkBytes;
-        Value pointer = LLVM::IntToPtrOp::create(
-            b, global, (from + offset).to(b.getI64Type()));
+        Value pointer = toGlobalPointer(b, from + offset);
         Value destination = SharedMemory::toPointer(b, to + offset);
+        Expr bytes =
+            (left >= offset + kChunkBytes).select(b.i32(kChunkBytes), 0);
         NVVM::CpAsyncOp::create(b, destination, pointer, kChunkBytes,
-                                NVVM::LoadCacheModifierKind::CG,
-                                (left - offset).clamp(0, kChunkBytes));
+                                NVVM::LoadCacheModifierKind::CG, bytes);
       }
     });
   };
@@ -146,25 +153,31 @@ static Value loadAt(ThreadBuilder &b, Type type, Expr address) {
   return LLVM::LoadOp::create(b, type, SharedMemory::toPointer(b, address));
 }
 
-void WarpBox::repeatLastColumn(ThreadBuilder &b, const Source &source,
-                               Expr home) const {
+void WarpBox::completeRows(ThreadBuilder &b, const Source &source,
+                           Expr home) const {
   int64_t lanes = b.target.lanesPerWarp / std::gcd(rows, b.target.lanesPerWarp);
-  Expr inside = source.countInside();
+  Expr remaining = source.countRemaining();
   // An earlier read of the same copy may still be under way.
   synchronizeWarp(b);
   forEachRow(b, lanes, [&](Expr row, Expr member) {
-    Expr first =
-        home + row * getPitch() + Source::getShift(source.getAddress(row));
-    Value last = loadAt(b, b.getIntegerType(8 * elementBytes),
-                        first + (inside - 1) * elementBytes);
-    synchronizeWarp(b);
+    Expr address = source.getAddress(row), shift = Source::getShift(address);
+    auto load = [&](Expr column) -> Values {
+      return {LLVM::LoadOp::create(
+          b, b.getIntegerType(8 * elementBytes),
+          toGlobalPointer(b, address + (column * elementBytes).toIndex()))};
+    };
+    Values last = load(remaining - 1);
+    Expr copied = ((remaining * elementBytes + shift) & -kChunkBytes) - shift;
     buildWhile(
-        b, inside + member,
-        [&](ValueRange column) -> Value { return b(column[0]) < columns; },
-        [&](ValueRange column) -> Values {
-          Expr address = b(column[0]) * elementBytes + first;
-          LLVM::StoreOp::create(b, last, SharedMemory::toPointer(b, address));
-          return {b(column[0]) + lanes};
+        b, copied.max(0) / elementBytes + member,
+        [&](ValueRange at) -> Value { return b(at[0]) < columns; },
+        [&](ValueRange at) -> Values {
+          Expr column = b(at[0]);
+          Value element = buildIf(
+              b, column < remaining, [&] { return load(column); }, last)[0];
+          Expr place = home + row * getPitch() + shift + column * elementBytes;
+          LLVM::StoreOp::create(b, element, SharedMemory::toPointer(b, place));
+          return {column + lanes};
         });
   });
   synchronizeWarp(b);
@@ -173,8 +186,8 @@ void WarpBox::repeatLastColumn(ThreadBuilder &b, const Source &source,
 Value WarpBox::read(ThreadBuilder &b, LoadClampedOp op, Expr home) const {
   Source source(b, *this, op, op.getIndices());
   synchronizeWarp(b);
-  buildWhen(b, source.countInside() < columns,
-            [&] { repeatLastColumn(b, source, home); });
+  buildWhen(b, source.countRemaining() * elementBytes < getPitch(),
+            [&] { completeRows(b, source, home); });
 
   Type element = op.getType().getElementType();
   Type stored = element.isInteger(1) ? b.getI8Type() : element;

@@ -45,8 +45,9 @@ private:
   /// lane's number within its set.
   void forEachRow(ThreadBuilder &b, int64_t lanes,
                   function_ref<void(Expr, Expr)> visit) const;
-  void repeatLastColumn(ThreadBuilder &b, const Source &source,
-                        Expr home) const;
+  /// Loads what follows each row's last whole chunk, and repeats its last
+  /// element beyond its end.
+  void completeRows(ThreadBuilder &b, const Source &source, Expr home) const;
 
   static constexpr int64_t kChunkBytes = 16;
 
