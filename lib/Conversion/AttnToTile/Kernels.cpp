@@ -56,6 +56,7 @@ static KernelTraits getTraits(const Problem &problem, Kernel kernel) {
   if (kernel != Kernel::Prepare) {
     bool holdsTwo = kernel == Kernel::BackwardQ ||
                     kernel == Kernel::ReadGradient ||
+                    (kernel == Kernel::Repair && problem.grads.out) ||
                     (holdsKeys(kernel) && problem.grads.k);
     traits.residentWidth = qkDepth + (holdsTwo ? vDepth : 0);
     traits.streamedWidth = qkDepth + std::min(vDepth, getWidestSum(problem));
