@@ -63,9 +63,18 @@ Values Jvp::attend(const Item &item, int64_t column, int64_t depth) {
     Expr weights = round(step.weights);
     Expr moves = round(step.weights * step.tangent.distances);
 
-    Expr sum = b.scaleRows(b(state[Out]), step.decay);
-    Expr tangent = b.fma(sum, b.broadcast(step.tangent.change * -1, 1, sum),
-                         b.scaleRows(b(state[OutTangent]), step.decay));
+    auto shrink = [&]() -> Values {
+      return {b.scaleRows(b(state[Out]), step.decay),
+              b.scaleRows(b(state[OutTangent]), step.decay)};
+    };
+    // In a warp's few rows, most steps bring no new maximum.
+    Values old = problem.target->lanesPerWarp
+                     ? buildIf(b, b.any(step.decay < 1), shrink,
+                               {state[Out], state[OutTangent]})
+                     : shrink();
+    Expr sum = b(old[0]);
+    Expr tangent =
+        b.fma(sum, b.broadcast(step.tangent.change * -1, 1, sum), old[1]);
     auto add = [&](Expr matrix, Expr tile, Expr acc) {
       return item.isCareful && mayHidePairs(problem)
                  ? addCarefully(b, problem, matrix, scores.value, tile, acc)
