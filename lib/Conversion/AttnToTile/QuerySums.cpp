@@ -37,18 +37,21 @@ void QuerySums::choose(const Intervals &ofQueries, Expr batches) {
   }
 
   // Evenly spaced queries vote, each with its distance from the least reach.
-  // The margins cannot tie, since the first vote makes them odd.
+  // The margins cannot tie, since the first vote makes them odd. One
+  // must win even if there are no queries, for the keys' gradients are zeros.
   constexpr int64_t kVotes = 512, kFarthest = 1 << 20;
   used.onHost = ofQueries.getOtherSide().length >= least;
   used.onDevice = b.workspace(b.getI32Type(), {}, /*zeroed=*/true);
   unused.onDevice = b.workspace(b.getI32Type(), {}, /*zeroed=*/true);
   Expr length = ofQueries.getOwnSide().length.toIndex();
   Expr queries = batches * length;
-  b.launch("reach", queries.min(1) * kVotes, {}, [&](Expr item) {
-    Expr query = queries * (item.toIndex() * 2 + 1) / (2 * kVotes);
-    auto [begin, end] =
-        ofQueries.get((query / length).toI32(), (query % length).toI32());
-    Expr reach = (end - begin).clamp(0, kFarthest);
+  b.launch("reach", Expr::index(b, kVotes), {}, [&](Expr item) {
+    Expr reach = b.applyIf(queries > 0, b.i32(0), [&] {
+      Expr query = queries * (item.toIndex() * 2 + 1) / (2 * kVotes);
+      auto [begin, end] =
+          ofQueries.get((query / length).toI32(), (query % length).toI32());
+      return (end - begin).clamp(0, kFarthest);
+    });
     Expr vote = (reach - least) * 2 + item.eq(0).select(b.i32(1), 0);
     b.update(arith::AtomicRMWKind::addi, vote, used.onDevice, {});
     b.update(arith::AtomicRMWKind::addi, vote * -1, unused.onDevice, {});
