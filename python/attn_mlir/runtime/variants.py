@@ -12,7 +12,7 @@ from attn_mlir.runtime import capi
 
 # A larger factor would multiply the variants of a kernel for little gain.
 _LARGEST_GROUP = 24
-# These have no such factor, but fill tiles in two parts.
+# These have no such factor, but fill tiles in two parts, which short documents gain by.
 _ODD_GROUPS = (5, 7)
 _LARGEST_I32 = 2**31 - 1
 # With so few tokens a request, or rows a KV head, a paged cache's bandwidth is the limit.
@@ -85,8 +85,8 @@ def _has_few_queries(length: Any, kv_length: Any) -> bool:
     return is_known and 0 < length <= 16 and kv_length >= 1024
 
 
-def _find_group_size(group: int) -> int:
-    return group if group in _ODD_GROUPS else math.gcd(group, _LARGEST_GROUP)
+def _find_group_size(group: int, is_packed: bool) -> int:
+    return group if is_packed and group in _ODD_GROUPS else math.gcd(group, _LARGEST_GROUP)
 
 
 def _describe_cache(arrays: Arrays) -> dict[str, Any]:
@@ -124,12 +124,13 @@ def variant_of(spec: Spec, arrays: Arrays, is_static: bool = False) -> Variant:
         fields["shift"] = None
     if spec.gradients or spec.tangents:
         spec = spec._replace(invariant=False)
+    is_packed = any(name.endswith(("ids", "offsets", "plan")) for name in arrays)
     variant = Variant(
         spec._replace(**fields, deterministic=spec.deterministic and bool(spec.gradients)),
         dtype_name(arrays["q"].dtype),
         head_size,
         v_head_size,
-        _find_group_size(heads // kv_heads) if heads and kv_heads else 1,
+        _find_group_size(heads // kv_heads, is_packed) if heads and kv_heads else 1,
         list_operands(arrays),
         tuple(fields),
         not (spec.gradients or spec.tangents or spec.plans) and _has_few_queries(length, kv_length),
