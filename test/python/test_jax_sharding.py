@@ -28,6 +28,12 @@ def assert_placed(results, mesh, specs):
         assert result.sharding.is_equivalent_to(NamedSharding(mesh, specs[name]), result.ndim), name
 
 
+def run_on_one_cpu(run, arrays):
+    cpu = jax.devices("cpu")[0]
+    with jax.default_device(cpu):
+        return run(jax.device_put(arrays, cpu))
+
+
 each_kind_of_axis = pytest.mark.parametrize("kind", [AUTO, EXPLICIT], ids=["auto", "explicit"])
 
 
@@ -154,7 +160,7 @@ def test_fp8_is_split_too(kind):
 
     results, collectives = run_compiled(run, place(mesh, arrays, specs_of(batch="x", heads="y")))
     assert collectives == {"all-reduce"}
-    assert all(map(np.array_equal, results, run(arrays)))
+    assert all(map(np.array_equal, results, run_on_one_cpu(run, arrays)))
 
 
 @each_kind_of_axis
@@ -169,4 +175,4 @@ def test_fp8_chooses_its_scales_without_a_collective(kind):
 
     results, collectives = run_compiled(run, place(mesh, arrays, specs_of(batch="x", heads="y")))
     assert not collectives
-    assert all(map(np.array_equal, results, run(arrays)))
+    assert all(map(np.array_equal, results, run_on_one_cpu(run, arrays)))

@@ -134,6 +134,9 @@ class _Replay:
             and np.prod(shape) == np.prod(shapes[0])
         ):
             return operands[:1]
+        if name == "unstack":
+            rows = np.moveaxis(self._spread(operands[0], shapes[0]), parameters["axis"], 0)
+            return [np.asarray(row, object).reshape(shape) for row in rows]
         if len(equation.outvars) != 1:
             self.trace.refuse(name)
         arrays = list(map(self._spread, operands, shapes))
