@@ -53,7 +53,8 @@ Values Jvp::attend(const Item &item, int64_t column, int64_t depth) {
   auto addKeys = [&](const Pairs &pairs, ValueRange state) {
     Evaluator evaluator = pairs.makeEvaluator();
     Dual scores = linearization.score(pairs, factors, evaluator, queries,
-                                      k.load(b, pairs.streamed, qkDepth));
+                                      k.load(b, pairs.streamed, qkDepth),
+                                      /*mayLeak=*/!item.isCareful);
     RunningWeights step(b, factors, scores, state);
     auto round = [&](Expr matrix) {
       if (Block *keep = problem.functions.keep)
@@ -61,7 +62,7 @@ Values Jvp::attend(const Item &item, int64_t column, int64_t depth) {
       return matrix.to(getElementTypeOrSelf(v.value));
     };
     Expr weights = round(step.weights);
-    Expr moves = round(step.weights * step.tangent.distances);
+    Expr moves = round(step.tangent.moves);
 
     auto shrink = [&]() -> Values {
       return {b.scaleRows(b(state[Out]), step.decay),

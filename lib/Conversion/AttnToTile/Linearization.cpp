@@ -55,7 +55,7 @@ Linearization::Linearization(TileBuilder &b, const Problem &problem,
 
 Dual Linearization::score(const Pairs &pairs, const Factors &factors,
                           Evaluator &evaluator, const Dual &resident,
-                          const Dual &streamed) const {
+                          const Dual &streamed, bool mayLeak) const {
   Dual products = multiply(b, resident, streamed);
   Block *body = function ? function->getBody() : nullptr;
   Expr scores = pairs.hide(
@@ -64,6 +64,8 @@ Dual Linearization::score(const Pairs &pairs, const Factors &factors,
   if (function) {
     evaluator.bind(function->getTangent(body->getArgument(0)), tangents);
     tangents = evaluator.get(function->getTangent(getYielded(body)));
+  } else if (mayLeak) {
+    return {scores, tangents};
   }
   return {scores, scores.eq(-INFINITY).select(0, tangents)};
 }
@@ -101,6 +103,8 @@ RunningWeights::RunningWeights(TileBuilder &b, const Factors &factors,
 
 RunningWeights::Mean RunningWeights::average(Expr terms, Value old) const {
   Expr distances = terms - b.broadcast(old, 1, terms);
-  Expr change = b.addRows(weights * distances, sum.like(0)) * inverse;
-  return {change + old, change, distances - b.broadcast(change, 1, terms)};
+  Expr moves = weights * distances;
+  Expr change = b.addRows(moves, sum.like(0)) * inverse;
+  Expr back = b.broadcast(change * -1, 1, terms);
+  return {change + old, change, distances + back, b.fma(weights, back, moves)};
 }

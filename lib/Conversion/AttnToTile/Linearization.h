@@ -62,9 +62,10 @@ public:
                 const Tangents &tangents);
 
   /// The scores of a step, which lack the pending scale, and their true
-  /// tangents. A hidden pair has -inf and 0.
+  /// tangents. A hidden pair has -inf and 0, or with `mayLeak` any tangent.
   Dual score(const Pairs &pairs, const Factors &factors, Evaluator &evaluator,
-             const Dual &resident, const Dual &streamed) const;
+             const Dual &resident, const Dual &streamed,
+             bool mayLeak = false) const;
   /// Null without a score function. `score` binds its argument and the tangent.
   const Pushforward *getFunction() const {
     return function ? &*function : nullptr;
@@ -94,6 +95,8 @@ public:
     Expr value, change;
     /// Each term, less the new mean.
     Expr distances;
+    /// The same, times the weights.
+    Expr moves;
   };
   /// `terms` must be finite for hidden pairs.
   Mean average(Expr terms, Value old) const;
