@@ -62,6 +62,28 @@ def test_the_same_bits_on_nvidia(check_on, target, length, dim):
     check_on(target, operands, window=(400, None), using=check_invariance)
 
 
+def check_lagging_maxima(operands):
+    out, _ = check_invariance(operands)
+    same, largest = attention(*operands, causal=True, invariant=True, return_max_score="rows")
+    assert torch.equal(same[0], out)
+    q, k = (x[0, :, 0].double() for x in operands[:2])
+    scores = q @ k.T / q.shape[1] ** 0.5
+    hidden = torch.ones_like(scores, dtype=torch.bool).triu(1)
+    expected = scores.masked_fill(hidden, -torch.inf).amax(1)
+    torch.testing.assert_close(largest[0, 0].double(), expected, atol=1e-4, rtol=1e-5)
+    exact = torch.softmax(scores.masked_fill(hidden, -torch.inf), 1) @ operands[2][0, :, 0].double()
+    torch.testing.assert_close(out[:, 0].double(), exact, atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+def test_rows_whose_scores_climb_at_their_own_pace(check_on, target):
+    """In one step, some rows keep their old maximum and others cannot."""
+    q, k, v = draw("cpu", 1, 500, heads=1, dim=32, dtype=F16)
+    q[0, :, 0, 0] = torch.arange(500) % 37 / 3
+    k[0, :, 0, 0] = torch.arange(500) / 16
+    check_on(target, [q, k, v], using=check_lagging_maxima)
+
+
 def test_the_same_bits_on_amd(monkeypatch):
     emulation.emulate(monkeypatch, "gfx942")
     check_invariance(draw("cpu", 1, 700, heads=1, dim=32), window=(400, None))

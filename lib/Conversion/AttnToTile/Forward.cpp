@@ -68,6 +68,11 @@ Softmax mlir::attn::attend(TileBuilder &b, const Problem &problem,
     none.anchor = b.iota(rows).like(-1);
 
   bool keepsParts = problem.target->lanesPerWarp && !problem.isInvariant;
+  // Kernels that guess must give the same bits as those that do not.
+  bool lags = problem.target->lanesPerWarp && problem.isInvariant &&
+              none.roundedSum && factors.getPeak() == 1;
+  if (lags && problem.maxScore)
+    none.largest = none.maximum;
   auto addKeys = [&](const Pairs &pairs, ValueRange state) {
     Expr keys = b.load(k, pairs.streamed, qkDepth).to(element);
     Evaluator evaluator = pairs.makeEvaluator();
@@ -82,10 +87,11 @@ Softmax mlir::attn::attend(TileBuilder &b, const Problem &problem,
                      element,
                      getToken,
                      problem.isInvariant,
-                     keepsParts};
+                     keepsParts,
+                     lags};
     Softmax old = none.unpack(b, state);
     bool guesses = item.schedule.getGuess() && step.peak == 1 &&
-                   !problem.maxScore && !problem.isInvariant;
+                   !problem.maxScore && (lags || !problem.isInvariant);
     auto [next, weights] = guesses ? step.guess(old) : step.rescale(old);
     if (next.roundedSum)
       next.roundedSum = b.addRows(weights, next.roundedSum);
@@ -150,8 +156,9 @@ Expr Forward::finish(const Item &item, const Softmax &all, int64_t column) {
 
   // A maximum overlooks NaN, but the sum does not.
   if (maxima)
-    b.store(b.fma(all.maximum, factors.getPendingScale(), all.sum * 0), maxima,
-            rows);
+    b.store(b.fma(all.largest ? all.largest : all.maximum,
+                  factors.getPendingScale(), all.sum * 0),
+            maxima, rows);
   if (parts) {
     b.store(all.maximum * results.scale, split.maxima, rows);
     b.store(all.sum * (1 / factors.getPeak()), split.sums, rows);

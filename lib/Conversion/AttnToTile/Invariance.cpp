@@ -32,7 +32,8 @@ Values mlir::attn::loopOverSteps(TileBuilder &b, const Problem &problem,
   // from `state`. The earlier chunks' state, which may have to be spilled, is
   // used only where there are several.
   Expr first = steps.begin / kStepsPerChunk;
-  Expr chunks = steps.end.ceilDiv(kStepsPerChunk) - first;
+  // A loop that might not run would spill that state once more.
+  Expr chunks = (steps.end.ceilDiv(kStepsPerChunk) - first).max(1);
   size_t size = state.size();
   auto pair = [](ValueRange earlier, ValueRange current) {
     Values both(earlier);

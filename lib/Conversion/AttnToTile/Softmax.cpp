@@ -25,8 +25,8 @@ static Expr getBase(Expr maximum) {
 }
 
 static constexpr Expr Softmax::*kFields[] = {
-    &Softmax::maximum, &Softmax::sum, &Softmax::out, &Softmax::roundedSum,
-    &Softmax::anchor};
+    &Softmax::maximum,    &Softmax::sum,    &Softmax::out,
+    &Softmax::roundedSum, &Softmax::anchor, &Softmax::largest};
 
 Values Softmax::pack() const {
   Values values;
@@ -72,6 +72,8 @@ Softmax Softmax::extend(TileBuilder &b, const Softmax &later,
                           b.scaleRows(later.*field, theirs));
   if (anchor)
     both.anchor = (later.maximum > maximum).select(later.anchor, anchor);
+  if (largest)
+    both.largest = largest.max(later.largest);
   return both;
 }
 
@@ -108,6 +110,14 @@ SoftmaxStep::Result SoftmaxStep::rescale(const Softmax &old,
                                          bool isRedo) const {
   Softmax next;
   next.maximum = b.reduceRows(CombiningKind::MAXNUMF, scores, old.maximum);
+  if (old.largest)
+    next.largest = b.reduceRows(CombiningKind::MAXNUMF, scores, old.largest);
+  if (lags) {
+    // The margin makes every guess fail in which a row would move.
+    double farthest = std::log2(kLargestGuessedSum) + 1;
+    Expr moves = (next.maximum - old.maximum) * toLog2 > farthest;
+    next.maximum = moves.select(next.maximum, old.maximum);
+  }
   if (old.anchor)
     next.anchor = moveAnchor(old, next.maximum);
   Expr base = getBase(next.maximum);

@@ -36,6 +36,8 @@ struct Softmax {
   Expr roundedSum = {};
   /// If not null, the column of a score that is near the largest, or -1.
   Expr anchor = {};
+  /// If not null, the largest score, which `maximum` may lag behind.
+  Expr largest = {};
 };
 
 /// Takes one tile of scores into a softmax, all but the sums of rounded
@@ -64,6 +66,9 @@ struct SoftmaxStep {
   bool isInvariant = false;
   /// Whether `sum` stays in the parts of `tile.part_sums`.
   bool keepsParts = false;
+  /// Whether `rescale` too keeps a row's maximum while its weights stay small.
+  /// It then gives the same bits as `guess`.
+  bool lags = false;
 
 private:
   Expr addWeights(Expr weights) const;
