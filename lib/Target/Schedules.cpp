@@ -39,6 +39,7 @@ static bool fits(const ScheduleRow &row, const KernelTraits &traits) {
          (traits.modified || !row.needs.modified) &&
          (!traits.modified || !row.needs.plain) &&
          (traits.onlyMasked || !row.needs.onlyMasked) &&
+         traits.scoreOps >= row.needs.leastScoreOps &&
          traits.tableBits >= row.needs.leastTableBits &&
          traits.residentWidth <= row.needs.mostWidth;
 }

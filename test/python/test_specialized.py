@@ -44,6 +44,13 @@ def test_dq_takes_the_method_that_suits_the_documents(check_on, target, dim, key
     check_on(target, draw("cpu", 1, 140, 720, kv_heads=1, dim=dim), **(ids if keys else {}))
 
 
+@pytest.mark.parametrize("dim", [64, 128])
+def test_keys_without_queries_have_zero_gradients(check_on, target, dim):
+    keys = ids_of("cpu", [(0, 700)])
+    operands = draw("cpu", 1, 0, 700, dim=dim)
+    check_on(target, operands, segment_ids=keys[:, :0], kv_segment_ids=keys)
+
+
 @pytest.mark.parametrize("packed", [False, True])
 def test_items_go_round_a_window(check_on, target, packed):
     operands = draw("cpu", 1, 300, heads=12, kv_heads=1, dim=128)
@@ -102,6 +109,20 @@ def test_scattered_ids_of_any_width(check_on, target, dtype):
 def test_functions(check_on, target):
     operands = draw("cpu", 1, 300, heads=2, kv_heads=1, dim=128)
     check_on(target, operands, using=custom_checking.check_everything)
+
+
+def long_function(s, b, h, i, j):
+    for n in range(15):
+        s = s * 0.9 + n / 8 * s.cos() / 16
+    return s
+
+
+def test_a_long_function(check_on, target):
+    check_on(target, draw("cpu", 1, 200, kv_heads=1), using=check_long_function)
+
+
+def check_long_function(operands):
+    custom_checking.check(operands, lambda: {"score_mod": long_function, "causal": True}, [])
 
 
 def test_a_bias_and_a_mask_with_any_alignment(check_on, target):

@@ -62,6 +62,8 @@ struct KernelTraits {
   int64_t tableBits = 0;
   /// Whether it is `modified` only by masks, which most steps skip.
   bool onlyMasked = false;
+  /// The ops in its score function.
+  int64_t scoreOps = 0;
 };
 
 /// The fields of a `#tile.schedule`, as a constant.
@@ -96,6 +98,7 @@ struct ScheduleRow {
     int64_t mostWidth = INT64_MAX;
     int64_t leastTableBits = 0;
     bool onlyMasked = false;
+    int64_t leastScoreOps = 0;
   } needs;
   Schedule schedule;
 };

@@ -50,6 +50,8 @@ static KernelTraits getTraits(const Problem &problem, Kernel kernel) {
   bool changesScores = problem.functions.score || problem.functions.keep;
   traits.onlyMasked = !changesScores && !problem.masks.opaqueTerms.empty();
   traits.modified = changesScores || traits.onlyMasked;
+  if (Block *score = problem.functions.score)
+    traits.scoreOps = static_cast<int64_t>(score->getOperations().size());
   traits.tableBits = countTableBits(problem);
   if (holdsKeys(kernel))
     std::swap(traits.residentLength, traits.streamedLength);

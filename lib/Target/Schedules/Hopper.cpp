@@ -48,6 +48,10 @@ static constexpr ScheduleRow kRows[] = {
   {Forward, 512, {},
    {.rows = 128, .columns = 32, .depthMultiple = 64, .groups = 2, .rotate = 1}},
 
+  // With more columns, so long a function takes ptxas a minute.
+  {Backward, 64, {.accumulates = true, .leastScoreOps = 40},
+   {.rows = 128, .columns = 64, .depthMultiple = 64, .reverse = true,
+    .groups = 2, .exchangeStages = 1, .storePanels = 1}},
   {Backward, 64, {.ragged = true, .accumulates = true, .plain = true},
    {.rows = 128, .columns = 128, .depthMultiple = 64, .reverse = true,
     .groups = 2, .exchangeStages = 1, .prefetched = 2, .turns = true,
@@ -126,7 +130,7 @@ static constexpr ScheduleRow kRows[] = {
     .rotate = 1, .storePanels = 1, .loaderRegisters = 40}},
   {Paged, 128, {.accumulates = true},
    {.rows = 128, .columns = 96, .setKib = 16384, .groups = 2, .prefetched = 1,
-    .rotate = 1, .storePanels = 1, .loaderRegisters = 40}},
+    .rotate = 1, .storePanels = 1, .guess = true, .loaderRegisters = 40}},
   {Paged, 128, {.modified = true},
    {.rows = 128, .columns = 128, .setKib = 16384, .groups = 2, .prefetched = 1,
     .rotate = 1, .turns = true, .loaderRegisters = 56}},
