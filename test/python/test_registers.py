@@ -57,7 +57,8 @@ def test_hopper_has_room_for_a_bias(direction):
     ptx = capi.compile_source(variant.build(), "sm_90a", capi.Output.ASM).decode()
     (kernel,) = [text for text in ptx.split(".entry ") if re.match(rf"\w+_{direction}\(", text)]
     assert "cp.async.cg" in kernel
-    assert "ld.global.b16" not in kernel
+    # Only a row's last chunk is loaded so. A thread has 32 or more elements of a tile.
+    assert kernel.count("ld.global.b16") < 16
 
 
 def list_spills(log):
