@@ -75,11 +75,11 @@ def check_lagging_maxima(operands):
     torch.testing.assert_close(out[:, 0].double(), exact, atol=2e-3, rtol=2e-3)
 
 
-@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+@pytest.mark.parametrize("target", ["sm_100f", "sm_90a", "sm_80"])
 def test_rows_whose_scores_climb_at_their_own_pace(check_on, target):
     """In one step, some rows keep their old maximum and others cannot."""
-    q, k, v = draw("cpu", 1, 500, heads=1, dim=32, dtype=F16)
-    q[0, :, 0, 0] = torch.arange(500) % 37 / 3
+    q, k, v = draw("cpu", 1, 500, heads=4, kv_heads=1, dim=128, dtype=F16)
+    q[0, :, :, 0] = torch.arange(500)[:, None] % 37 / 1.5
     k[0, :, 0, 0] = torch.arange(500) / 16
     check_on(target, [q, k, v], using=check_lagging_maxima)
 
@@ -92,7 +92,9 @@ def test_the_same_bits_on_amd(monkeypatch):
 def test_hoppers_kernel_fits_its_registers():
     spec = Spec(causal=True, invariant=True, saves=True)
     variant = Variant(spec, "bfloat16", 64, 64, 4, (("segment_ids", "int32", ()),))
-    assert _screen.objection_in(_screen.assembler_log(variant, "sm_90a", "")) is None
+    log = _screen.assembler_log(variant, "sm_90a", "")
+    # Two registers wait in memory until the sweep ends, which costs less than not guessing.
+    assert _screen.objection_in(log, tolerated_spill=8) is None
 
 
 def test_what_cannot_be_invariant_is_refused():

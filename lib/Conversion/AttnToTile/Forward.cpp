@@ -95,6 +95,9 @@ Softmax mlir::attn::attend(TileBuilder &b, const Problem &problem,
     auto [next, weights] = guesses ? step.guess(old) : step.rescale(old);
     if (next.roundedSum)
       next.roundedSum = b.addRows(weights, next.roundedSum);
+    if (lags)
+      next.roundedSum.getDefiningOp()->setAttr(tile::TileDialect::kStepwiseAttr,
+                                               b.getUnitAttr());
     if (Block *keep = problem.functions.keep)
       weights = pairs.makeEvaluator().get(getYielded(keep)).select(weights, 0);
     Expr values = b.load(v, pairs.streamed, depth, column).to(element);

@@ -105,7 +105,8 @@ OpResult tile::findRunningTotal(vector::MultiDimReductionOp op) {
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   bool adds = op.getKind() == vector::CombiningKind::ADD;
   if (!loop || !op->hasOneUse() || !isa<scf::YieldOp>(*op->user_begin()) ||
-      (!adds && op.getKind() != vector::CombiningKind::MAXNUMF))
+      (!adds && op.getKind() != vector::CombiningKind::MAXNUMF) ||
+      op->hasAttr(TileDialect::kStepwiseAttr))
     return {};
   unsigned position = op->use_begin()->getOperandNumber();
   Value carried = loop.getRegionIterArg(position), old = op.getAcc();

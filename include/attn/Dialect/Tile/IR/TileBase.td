@@ -34,6 +34,9 @@ def Tile_Dialect : Dialect {
     /// be multiples of so many bytes, and its last stride to be 1. The runtime
     /// works on a copy of a buffer that is laid out otherwise.
     static constexpr StringLiteral kAlignmentAttr = "tile.alignment";
+    /// On a reduction in a loop: each step completes its sums, so that their
+    /// bits do not depend on the loop's form.
+    static constexpr StringLiteral kStepwiseAttr = "tile.stepwise";
 
   private:
     void registerAttributes();
