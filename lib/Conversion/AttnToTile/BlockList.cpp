@@ -78,14 +78,8 @@ void BlockList::rank(Expr allBatches) {
 
 /// Within a bin, a head's tiles stay together, while its data is in the cache.
 WorkItem BlockList::getItem(Expr position) const {
-  auto countItems = [&](Value bin) { return b.read(counts, bin) * copies; };
-  Values found = buildWhile(
-      b, {b.i32(0), position},
-      [&](ValueRange at) -> Value { return b(at[1]) >= countItems(at[0]); },
-      [&](ValueRange at) -> Values {
-        return {b(at[0]) + 1, b(at[1]) - countItems(at[0])};
-      });
-  Expr bin = b(found[0]), inBin = b(found[1]), count = b.read(counts, bin);
+  auto [bin, inBin] = findBin(b, counts, copies, position);
+  Expr count = b.read(counts, bin);
   Expr number = b.read(ranked, {bin, inBin % count}), copy = inBin / count;
   Expr tiles = marks.getEnd().tile;
   WorkItem item = workList.getTile(number / tiles + copy / heads,

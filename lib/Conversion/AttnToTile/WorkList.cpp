@@ -204,14 +204,8 @@ void WorkList::file(Expr batch, Expr first) const {
 
 WorkItem WorkList::lookUp(Expr position) const {
   Expr heads = shape.heads.toI32();
-  auto getItems = [&](Value bin) { return b.read(counts, bin) * heads; };
-  Values found = buildWhile(
-      b, {b.i32(0), position},
-      [&](ValueRange at) -> Value { return b(at[1]) >= getItems(at[0]); },
-      [&](ValueRange at) -> Values {
-        return {b(at[0]) + 1, b(at[1]) - getItems(at[0])};
-      });
-  Expr bin = b(found[0]), inBin = b(found[1]), count = b.read(counts, bin);
+  auto [bin, inBin] = findBin(b, counts, heads, position);
+  Expr count = b.read(counts, bin);
   Expr place = inBin % count;
   auto read = [&](Field field) {
     return b.read(records, {bin, place, b.i32(field)});
@@ -222,4 +216,16 @@ WorkItem WorkList::lookUp(Expr position) const {
           {read(RangeBegin), read(RangeEnd)},
           {read(InteriorBegin), read(InteriorEnd)},
           read(ComparesIds)};
+}
+
+std::pair<Expr, Expr> mlir::attn::findBin(TileBuilder &b, Value counts,
+                                          Expr copies, Expr position) {
+  auto countItems = [&](Value bin) { return b.read(counts, bin) * copies; };
+  Values found = buildWhile(
+      b, {b.i32(0), position},
+      [&](ValueRange at) -> Value { return b(at[1]) >= countItems(at[0]); },
+      [&](ValueRange at) -> Values {
+        return {b(at[0]) + 1, b(at[1]) - countItems(at[0])};
+      });
+  return {b(found[0]), b(found[1])};
 }

@@ -91,6 +91,11 @@ private:
   Value counts, records;
 };
 
+/// The bin of the item at `position`, and the item's place in it. Each of a
+/// bin's `counts` entries stands for `copies` items.
+std::pair<Expr, Expr> findBin(TileBuilder &b, Value counts, Expr copies,
+                              Expr position);
+
 } // namespace mlir::attn
 
 #endif // ATTN_LIB_CONVERSION_ATTNTOTILE_WORKLIST_H
