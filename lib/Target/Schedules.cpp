@@ -39,6 +39,8 @@ static bool fits(const ScheduleRow &row, const KernelTraits &traits) {
          (traits.modified || !row.needs.modified) &&
          (!traits.modified || !row.needs.plain) &&
          (traits.onlyMasked || !row.needs.onlyMasked) &&
+         (traits.diagonal || !row.needs.diagonal) &&
+         traits.leastDepth >= row.needs.leastDepth &&
          traits.scoreOps >= row.needs.leastScoreOps &&
          traits.tableBits >= row.needs.leastTableBits &&
          traits.residentWidth <= row.needs.mostWidth;

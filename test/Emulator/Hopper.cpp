@@ -143,15 +143,16 @@ static void storeBox(const Site &, Lane &lane, Frame &frame) {
                });
 }
 
+template <typename T>
 static void addInBulk(const Site &, Lane &lane, Frame &frame) {
-  auto *sum = frame.get<float *>(0);
+  auto *sum = frame.get<T *>(0);
   if (frame.get<uint64_t>(0) % kChunkBytes || frame.get(2) % kChunkBytes)
     lane.block.fail("a bulk addition is not aligned");
   for (uint32_t byte = 0; byte < frame.get(2); byte += kChunkBytes) {
-    float terms[kChunkBytes / sizeof(float)];
+    T terms[kChunkBytes / sizeof(T)];
     std::memcpy(terms, startRead(lane, lane.bulkReads, frame.get(1) + byte),
                 kChunkBytes);
-    for (float term : terms)
+    for (T term : terms)
       *sum++ += term;
   }
 }
@@ -245,7 +246,8 @@ static constexpr Intrinsic kLasting[] = {
   {"llvm.nvvm.cp.async.bulk.tensor.s2g.tile.3d", storeBox<3>},
   {"llvm.nvvm.cp.async.bulk.tensor.s2g.tile.4d", storeBox<4>},
   {"llvm.nvvm.cp.async.bulk.tensor.s2g.tile.5d", storeBox<5>},
-  {"cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32", addInBulk},
+  {"cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32", addInBulk<float>},
+  {"cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.f16", addInBulk<_Float16>},
   {"llvm.nvvm.cp.async.bulk.commit.group", commit<&Lane::bulkReads>},
   {"llvm.nvvm.cp.async.bulk.wait.group.read", await<&Lane::bulkReads>},
 

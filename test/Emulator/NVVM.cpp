@@ -131,12 +131,13 @@ static void awaitCopies(const Site &, Lane &lane, Frame &frame) {
     end -= count;
 }
 
-template <int width>
+template <int width, typename T = float>
 static void addToMemory(const Site &, Lane &lane, Frame &frame) {
+  constexpr int kPerWord = std::is_same_v<T, float> ? 1 : 2;
   if (frame.get<uint64_t>(0) % (width * sizeof(float)))
     lane.block.fail("an addition to memory is not aligned");
-  for (int i = 0; i < width; ++i)
-    frame.get<float *>(0)[i] += frame.get<float>(1 + i);
+  for (int i = 0; i < width * kPerWord; ++i)
+    frame.get<T *>(0)[i] += frame.get<T>(1 + i / kPerWord, i % kPerWord);
 }
 
 //===----------------------------------------------------------------------===//
@@ -183,6 +184,7 @@ static constexpr Intrinsic kIntrinsics[] = {
   {"llvm.nvvm.cp.async.wait.group", awaitCopies},
   {"red.global.add.f32", addToMemory<1>},
   {"red.global.add.v4.f32", addToMemory<4>},
+  {"red.global.add.noftz.v4.f16x2", addToMemory<4, _Float16>},
 
   {"llvm.nvvm.ex2.approx.ftz", approximate<exp2f>},
   {"llvm.nvvm.lg2.approx.ftz.f", approximate<log2f>},

@@ -6,6 +6,7 @@ import torch
 
 import attn_mlir.torch
 import reference
+from attn_mlir.runtime import kernels
 
 
 def check(operands, wanted="qkv", dout="random", dlse=None, deterministic=False, **options):
@@ -22,3 +23,8 @@ def check(operands, wanted="qkv", dout="random", dlse=None, deterministic=False,
     expected = partial(getattr(reference, name), **options)
     reference.assert_accurate(results, expected, operands, **seeds)
     return results
+
+
+def check_with(operands, schedules, **options):
+    with kernels.override_schedules(schedules):
+        check(operands, **options)

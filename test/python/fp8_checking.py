@@ -74,6 +74,11 @@ def check_managed(results, operands, dout, **options):
         assert error(result, exact[name]) <= allowed, name
 
 
+def check_eager(tensors, **options):
+    """`tensors` are q, k, v and dO."""
+    check_managed(differentiate(*tensors, **options), tensors[:3], tensors[3], **options)
+
+
 def check_documents(operands, run=differentiate, **options):
     """Each document, head and row is of another size, and as accurate as it would be alone."""
     q, k, v = (x.clone() for x in operands)

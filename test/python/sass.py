@@ -1,4 +1,4 @@
-"""Counts the instructions of a kernel's main loops in Blackwell's machine code."""
+"""Reads the main loops of a kernel's machine code."""
 
 import re
 import subprocess
@@ -26,6 +26,7 @@ _COSTS = [
     (r"STS|LDS|SHFL", "shared", 1),
 ]
 _ISSUE_CYCLES = 1 / 4
+_PAIRS = r"\.64\b|\.WIDE|CS2R"
 
 
 def disassemble(variant, target):
@@ -51,11 +52,34 @@ def count(opcodes, pattern):
     return sum(times for opcode, times in opcodes.items() if re.match(pattern, opcode))
 
 
+def _read_lines(sass, kernel):
+    return _LINE.findall(sass.split(f"\n.text.{kernel}:")[1].split("\n.text.")[0])
+
+
+def follow_held(sass, kernel):
+    """On Hopper: the registers that ldmatrix fills, and those written until the last wgmma."""
+    lines = [(opcode, operands) for _, _, opcode, operands in _read_lines(sass, kernel)]
+    end = max(i for i, (opcode, _) in enumerate(lines) if opcode.startswith("HGMMA"))
+    held, written = set(), set()
+    for opcode, operands in lines[:end]:
+        if not (result := re.match(r" (?:PT, )?R(\d+),", operands)):
+            continue
+        columns = re.match(r"HGMMA\.64x(\d+)", opcode)
+        count = 4 if re.search(r"LDSM|\.128", opcode) else 2 if re.search(_PAIRS, opcode) else 1
+        first = int(result[1])
+        registers = set(range(first, first + (int(columns[1]) // 2 if columns else count)))
+        if opcode.startswith("LDSM"):
+            held |= registers
+            written -= registers
+        else:
+            written |= registers
+    return held, written
+
+
 def _control_flow(sass, kernel):
     """Each basic block's opcodes and successors, by its number."""
-    text = sass.split(f"\n.text.{kernel}:")[1].split("\n.text.")[0]
     blocks, exits, labels = [Counter()], [[1]], {}
-    for label, guard, opcode, operands in _LINE.findall(text):
+    for label, guard, opcode, operands in _read_lines(sass, kernel):
         if label:
             labels[label] = len(blocks)
         else:

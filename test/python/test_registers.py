@@ -12,7 +12,7 @@ import pytest
 from attn_mlir.core.spec import Spec
 from attn_mlir.runtime import capi, support
 from attn_mlir.runtime.variants import Variant
-from attn_mlir.tune import _screen, _space
+from attn_mlir.tune import _screen
 
 MASKS = {
     "dense": (Spec(), ()),
@@ -40,13 +40,38 @@ def test_default_kernels_fit_their_registers(target, dim, mask, direction):
     variant = Variant(spec._replace(**DIRECTIONS[direction]), "bfloat16", dim, dim, 4, operands)
     if mask == "window":
         variant = variant._replace(numbers=("left", "scale"))
-    # ptxas has been seen to overwrite an operand that a loop's wgmma keeps in registers.
-    assert "in_registers" not in _space.spell(_space.defaults(variant, target))
     log = _screen.assembler_log(variant, target, "")
     assert re.search(r"\d+ bytes spill stores", log), "ptxas no longer reports spills"
     assert _screen.objection_in(log) is None
     if target == "sm_100f":
         assert list_spills(log) == {}
+
+
+@pytest.mark.parametrize(
+    ("dim", "v_dim", "mask", "dtype"),
+    [
+        (72, 72, "dense", "bfloat16"),
+        (80, 80, "packed", "bfloat16"),
+        (80, 72, "window", "float16"),
+        (96, 96, "causal", "bfloat16"),
+        (88, 96, "packed", "float16"),
+    ],
+)
+def test_operands_in_registers_last_for_the_whole_loop(dim, v_dim, mask, dtype):
+    """ptxas has been seen to overwrite them."""
+    sass = pytest.importorskip("sass", reason="needs Triton's nvdisasm")
+    spec, operands = MASKS[mask]
+    variant = Variant(spec._replace(**DIRECTIONS["backward"]), dtype, dim, v_dim, 1, operands)
+    held, written = sass.follow_held(sass.disassemble(variant, "sm_90a"), "attn_bwd_backward")
+    assert len(held) >= dim // 4
+    assert not held & written
+
+
+def test_a_held_operand_whose_product_has_a_twin_is_refused():
+    variant = Variant(Spec(**DIRECTIONS["deterministic"]), "bfloat16", 64, 64)
+    schedule = "backward = #tile.schedule<rows = 128, columns = 64, groups = 2, in_registers = 2>"
+    with pytest.raises(ValueError, match="has the shape of another product in its loop"):
+        capi.compile_source(variant.build(schedule), "sm_90a")
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])

@@ -6,6 +6,7 @@ import torch
 import custom_checking
 import fp8_checking
 import table_checking
+from checking import check_with
 from reference import BF16, F16, F32, attention, draw, ids_of
 
 pytestmark = pytest.mark.parametrize("target", ["sm_90a", "sm_100f"])
@@ -44,6 +45,42 @@ def test_dq_takes_the_method_that_suits_the_documents(check_on, target, dim, key
     check_on(target, draw("cpu", 1, 140, 720, kv_heads=1, dim=dim), **(ids if keys else {}))
 
 
+@pytest.mark.parametrize(
+    ("dim", "v_dim", "heads", "dtype"), [(72, 72, 2, F16), (96, 88, 1, BF16), (88, 64, 1, BF16)]
+)
+def test_groups_divide_a_narrow_dq(check_on, target, dim, v_dim, heads, dtype):
+    """Keys with an offset show whether the sums of dS are right."""
+    q, k, v = draw("cpu", 1, 150, 700, heads, 1, dim, v_dim, dtype)
+    check_on(target, [q, k + 4, v])
+
+
+@pytest.mark.parametrize("dim", [64, 128])
+def test_tiles_of_queries_start_at_their_documents(check_on, target, dim):
+    """The last document's tiles reach past the end of the sums' last whole tile."""
+    ids = {
+        "segment_ids": ids_of("cpu", [(0, 37), (-1, 20), (1, 90), (2, 109)]),
+        "kv_segment_ids": ids_of("cpu", [(0, 128), (1, 768), (2, 768)]),
+    }
+    check_on(target, draw("cpu", 1, 256, 1664, heads=1, dim=dim), **ids)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_every_second_set_of_heads_steps_the_other_way(check_on, target, device, deterministic):
+    """A set has an item for each processor, of which the emulator has two."""
+    if device.type == "cuda":
+        operands = draw("cpu", 1, 4090, heads=16, kv_heads=8, dim=128)
+        check_on(target, operands, causal=True, deterministic=deterministic)
+        return
+    columns = 128 if target == "sm_100f" else 64
+    schedules = (
+        f"backward = #tile.schedule<rows = 128, columns = {columns}, groups = 2, reverse = true, "
+        "set_kib = 1, exchange_stages = 1, store_panels = 1>"
+    )
+    operands = draw("cpu", 1, 250, heads=6, kv_heads=2, dim=64)
+    options = {"causal": True, "deterministic": deterministic}
+    check_on(target, operands, schedules, using=check_with, **options)
+
+
 @pytest.mark.parametrize("dim", [64, 128])
 def test_keys_without_queries_have_zero_gradients(check_on, target, dim):
     keys = ids_of("cpu", [(0, 700)])
@@ -55,6 +92,17 @@ def test_keys_without_queries_have_zero_gradients(check_on, target, dim):
 def test_items_go_round_a_window(check_on, target, packed):
     operands = draw("cpu", 1, 300, heads=12, kv_heads=1, dim=128)
     check_on(target, operands, segment_ids=DOCUMENTS if packed else None, window=(70, 5))
+
+
+@pytest.mark.parametrize("overflows", [False, True])
+def test_fp8_sums_long_rows_of_dq_in_f16(check_on, target, overflows):
+    """If each key is its value, and dO lies along both, all of a row's terms have one sign."""
+    q, k, v = draw("cpu", 1, 40, 2100, kv_heads=1, dim=128)
+    dout = torch.randn_like(q)
+    if overflows:
+        q, k, dout = q / 100, k[..., :1].sign().expand_as(k).contiguous(), dout.abs()
+        v = k
+    check_on(target, [q, k, v, dout], using=fp8_checking.check_eager)
 
 
 @pytest.mark.parametrize(

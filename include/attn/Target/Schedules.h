@@ -64,6 +64,10 @@ struct KernelTraits {
   bool onlyMasked = false;
   /// The ops in its score function.
   int64_t scoreOps = 0;
+  /// Whether items' ranges end on a diagonal.
+  bool diagonal = false;
+  /// The narrowest of its operands' last dimensions.
+  int64_t leastDepth = 0;
 };
 
 /// The fields of a `#tile.schedule`, as a constant.
@@ -99,6 +103,8 @@ struct ScheduleRow {
     int64_t leastTableBits = 0;
     bool onlyMasked = false;
     int64_t leastScoreOps = 0;
+    bool diagonal = false;
+    int64_t leastDepth = 0;
   } needs;
   Schedule schedule;
 };

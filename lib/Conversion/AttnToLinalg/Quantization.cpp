@@ -208,7 +208,8 @@ void Reference::lowerQuantizeDout(QuantizeDoutOp quantize) {
       "bht", wide,
       {weight, findMaxima(norms, documents, largest), valueDescales},
       [&](ValueRange x) {
-        Expr bound = Expr(b, x[0]) * scale * x[1] * x[2] * (2 * values);
+        Expr bound = Expr(b, x[0]).max(kLeastBoundWeight) * scale * x[1] *
+                     x[2] * (2 * values);
         return (bound * (1 / kLargestScoreGrad))
             .max(std::max(scale, 1.0) / (kLargestScale * kLargestScale));
       }));

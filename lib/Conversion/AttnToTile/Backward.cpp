@@ -366,7 +366,7 @@ LogicalResult Backward::build() {
                     rowTerms.tabulate(rows, getPaddedDepth(v, *forRows));
                   });
   if (sums)
-    b.launchIf(fused, [&] { sums->clear(); });
+    b.launchIf(fused, [&] { sums->clear(qGrad); });
   if (refines) {
     Value table = rowTerms.makeTable();
     querySweep->launch("row_terms",

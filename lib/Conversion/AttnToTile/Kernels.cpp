@@ -52,6 +52,8 @@ static KernelTraits getTraits(const Problem &problem, Kernel kernel) {
   traits.modified = changesScores || traits.onlyMasked;
   if (Block *score = problem.functions.score)
     traits.scoreOps = static_cast<int64_t>(score->getOperations().size());
+  traits.diagonal = problem.masks.band.right.has_value();
+  traits.leastDepth = std::min(qkDepth, vDepth);
   traits.tableBits = countTableBits(problem);
   if (holdsKeys(kernel))
     std::swap(traits.residentLength, traits.streamedLength);
@@ -170,17 +172,27 @@ int64_t mlir::attn::getPaddedDepth(Value tensor, ScheduleAttr schedule) {
   return llvm::divideCeilSigned(getDepth(tensor), multiple) * multiple;
 }
 
+bool mlir::attn::dividesColumns(const Problem &problem, ScheduleAttr schedule) {
+  const Target &target = *problem.target;
+  return !schedule.getSynchronous() && target.hasAsyncProducts() &&
+         schedule.getColumns() % (schedule.getGroups() * target.rowsPerGroup) !=
+             0;
+}
+
 int64_t mlir::attn::getQueryGradDepth(const Problem &problem,
                                       ScheduleAttr schedule) {
   const Target &target = *problem.target;
   int64_t depth = getPaddedDepth(problem.q, schedule);
   int64_t groups = schedule.getGroups();
-  if (schedule.getSynchronous() || !target.hasAsyncProducts() ||
-      schedule.getColumns() % (groups * target.rowsPerGroup) == 0)
+  if (!dividesColumns(problem, schedule))
     return depth;
-  // Groups that divide the columns take whole panels of shared memory.
-  constexpr int64_t kPanelColumns = 64;
-  return llvm::alignTo(depth, groups * kPanelColumns);
+  // Groups that divide the columns each take a panel of shared memory, which in
+  // 16 bits need not be full.
+  constexpr int64_t kPanelColumns = 64, kBlockColumns = 16;
+  bool needsWhole = target.tensorMemoryColumns || problem.scales ||
+                    depth > groups * kPanelColumns;
+  return llvm::alignTo(depth,
+                       groups * (needsWhole ? kPanelColumns : kBlockColumns));
 }
 
 bool mlir::attn::holdsBothSums(const Problem &problem, ScheduleAttr schedule) {

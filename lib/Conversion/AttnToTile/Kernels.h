@@ -26,7 +26,10 @@ int64_t getPaddedDepth(Value tensor, tile::ScheduleAttr schedule);
 /// Whether the sweep of the keys also adds to dQ, which otherwise has its own.
 bool accumulatesQueryGrad(const Problem &problem);
 
-/// The columns of the product by which a sweep of the keys adds to dQ.
+/// Whether the groups of a sweep of the keys divide the columns of the product
+/// by which it adds to dQ, and not its rows.
+bool dividesColumns(const Problem &problem, tile::ScheduleAttr schedule);
+/// The columns of that product.
 int64_t getQueryGradDepth(const Problem &problem, tile::ScheduleAttr schedule);
 
 /// The most columns of results that one sweep can sum in registers.

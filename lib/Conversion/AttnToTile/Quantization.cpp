@@ -328,7 +328,8 @@ LogicalResult mlir::attn::buildQuantize(ImplicitLocOpBuilder &builder,
     double reach = 2 * largest * std::sqrt(getDepth(problem.v));
     Expr scale = getMagnitude(b, problem.scale);
     Expr weight = maxima[Weight].max(kLeastWeight);
-    Expr bound = maxima[Norm] * fields[getField(Scale::DescaleV)] * weight *
+    Expr bound = maxima[Norm] * fields[getField(Scale::DescaleV)] *
+                 weight.max(kLeastBoundWeight) *
                  (scale * (reach / kLargestScoreGrad));
     Expr least = scale.max(1) * (1 / (kLargestScale * kLargestScale));
     fields.append({quantizer.chooseDescale(maxima[Norm]),

@@ -3,9 +3,25 @@
 #include "QuerySums.h"
 
 #include "Kernels.h"
+#include "attn/Dialect/Attn/IR/Scales.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::attn;
+
+/// Keys of E4M3 times this are below 1, so the sums have about the range of dS.
+static constexpr double kHalfFactor = 0x1p-9;
+/// Beyond so many keys, f16 would round away whole terms.
+static constexpr int64_t kMostHalfKeys = 1 << 17;
+
+/// In FP8, additions to f32 take longer than the products do. Where dS has only
+/// E5M2's three bits, those of f16 are plenty. A tile that overflows is
+/// repaired, and rows that are too long take the other method.
+static bool hasHalfSums(const Problem &problem, tile::ScheduleAttr schedule) {
+  return areTokenScales(problem.scales) && schedule.getLeastReach() &&
+         isa<Float8E4M3FNType>(getElementTypeOrSelf(problem.k)) &&
+         problem.target->hasCopyEngine;
+}
 
 QuerySums::QuerySums(TileBuilder &b, const Problem &problem, const Sweep &sweep,
                      tile::ScheduleAttr schedule,
@@ -15,24 +31,38 @@ QuerySums::QuerySums(TileBuilder &b, const Problem &problem, const Sweep &sweep,
       depth(getQueryGradDepth(problem, schedule)) {
   Expr batches = b.dim(problem.q, 0);
   if (schedule.getLeastReach()) {
-    choose(*ofQueries, batches);
+    choose(*ofQueries, batches,
+           hasHalfSums(problem, schedule) ? kMostHalfKeys : INT32_MAX);
     batches = used.onHost.select(batches, 0);
   }
+  hasNarrowShares = dividesColumns(problem, schedule) &&
+                    depth % (schedule.getGroups() * 64) != 0;
+  // The runtime's own clearing cannot depend on the device, nor run beside
+  // another kernel.
+  clearsItself = used.onDevice || problem.target->hasSplitBarriers;
+  // A last tile that is off the grid reaches into one more.
+  Expr tiles =
+      b.dim(problem.q, 1).ceilDiv(tokens) + int64_t{sweep.startsOffGrid()};
   Values sizes = {batches, b.dim(problem.q, 2) / heads,
-                  b.dim(problem.q, 1).ceilDiv(tokens),
-                  Expr::index(b, schedule.getColumns())};
+                  tiles * schedule.getColumns()};
   if (hasDefects)
-    defects = b.workspace(b.getF32Type(), sizes, /*zeroed=*/true);
+    defects = b.workspace(b.getF32Type(), sizes, /*zeroed=*/!clearsItself);
   sizes.push_back(Expr::index(b, getPaddedDepth(problem.q, schedule)));
-  grads = b.workspace(b.getF32Type(), sizes, /*zeroed=*/!used.onDevice);
+  bool isHalf = hasHalfSums(problem, schedule);
+  if (isHalf)
+    factor = kHalfFactor;
+  grads = b.workspace(isHalf ? Type(b.getF16Type()) : b.getF32Type(), sizes,
+                      /*zeroed=*/!clearsItself);
 }
 
-void QuerySums::choose(const Intervals &ofQueries, Expr batches) {
+void QuerySums::choose(const Intervals &ofQueries, Expr batches,
+                       int64_t mostKeys) {
   int64_t least = schedule.getLeastReach();
+  Expr keys = ofQueries.getOtherSide().length;
   if (!ofQueries.isTabulated()) {
     Expr reach = ofQueries.getUsualReach();
-    used.onHost = reach >= least;
-    unused.onHost = reach < least;
+    used.onHost = (reach >= least) & (keys <= mostKeys);
+    unused.onHost = (reach < least) | (keys > mostKeys);
     return;
   }
 
@@ -40,7 +70,8 @@ void QuerySums::choose(const Intervals &ofQueries, Expr batches) {
   // The margins cannot tie, since the first vote makes them odd. One
   // must win even if there are no queries, for the keys' gradients are zeros.
   constexpr int64_t kVotes = 512, kFarthest = 1 << 20;
-  used.onHost = ofQueries.getOtherSide().length >= least;
+  used.onHost = (keys >= least) & (keys <= mostKeys);
+  Expr farthest = used.onHost.select(b.i32(kFarthest), 0);
   used.onDevice = b.workspace(b.getI32Type(), {}, /*zeroed=*/true);
   unused.onDevice = b.workspace(b.getI32Type(), {}, /*zeroed=*/true);
   Expr length = ofQueries.getOwnSide().length.toIndex();
@@ -50,7 +81,7 @@ void QuerySums::choose(const Intervals &ofQueries, Expr batches) {
       Expr query = queries * (item.toIndex() * 2 + 1) / (2 * kVotes);
       auto [begin, end] =
           ofQueries.get((query / length).toI32(), (query % length).toI32());
-      return (end - begin).clamp(0, kFarthest);
+      return (end - begin).clamp(0, farthest);
     });
     Expr vote = (reach - least) * 2 + item.eq(0).select(b.i32(1), 0);
     b.update(arith::AtomicRMWKind::addi, vote, used.onDevice, {});
@@ -58,51 +89,53 @@ void QuerySums::choose(const Intervals &ofQueries, Expr batches) {
   });
 }
 
-/// The runtime's own clearing cannot depend on the device.
-void QuerySums::clear() const {
-  if (!used.onDevice)
+void QuerySums::clear(Value queryGrad) const {
+  if (!clearsItself)
     return;
-  Expr across = b.dim(grads, 1).toI32(), down = b.dim(grads, 2).toI32();
-  Expr columns = b.dim(grads, 4).toI32();
-  Expr items = b.dim(grads, 0).toI32() * across * down * columns;
-  b.launchBrief("clear", items, {}, [&](Expr item) {
-    Expr tile = item / columns, flatHead = tile / down;
-    Values place = {
-        flatHead / across, flatHead % across, tile % down, {}, item % columns};
-    buildFor(b, b.i32(schedule.getColumns()), {}, [&](Expr row, ValueRange) {
-      place[3] = row;
-      b.write(Expr(b, b.getF32Type(), 0), grads, place);
-      return Values();
-    });
+  launch("clear", queryGrad, [&](const Rows &rows) {
+    // Whole tiles of zeros are the same in any order.
+    Values place = getPlace(rows);
+    Rows own{b(place[0]), b(place[1]), b(place[2]), 1, rows.size()};
+    Type element = getElementTypeOrSelf(grads);
+    b.store(Expr(b,
+                 VectorType::get({own.size(), attn::getDepth(grads)}, element),
+                 0),
+            grads, own);
+    if (defects)
+      b.store(b.filled(own.size(), 0), defects, own);
   });
 }
 
 void QuerySums::launch(StringRef kernel, Value queryGrad,
                        function_ref<void(const Rows &)> body) const {
-  b.launchOnTiles(kernel, schedule, queryGrad, heads, tokens, body);
+  // Groups could store only whole panels of columns, so they take rows.
+  tile::ScheduleAttr own = schedule;
+  if (hasNarrowShares)
+    own = Schedule{.rows = schedule.getColumns(),
+                   .columns = schedule.getColumns(),
+                   .storePanels = 2}
+              .getAttr(b.getContext());
+  b.launchOnTiles(kernel, own, queryGrad, heads, tokens, body);
 }
 
-static Values getPlace(const Rows &rows) {
-  return {rows.batch, rows.head / rows.heads, rows.token / rows.tokens};
+Values QuerySums::getPlace(const Rows &rows) const {
+  return {rows.batch, rows.head / heads, rows.token * heads};
 }
 
 void QuerySums::add(Expr tile, Expr rowDefects, const Rows &rows) const {
   Values place = getPlace(rows);
-  tile::AccumulateOp::create(b, tile, grads, place);
+  tile::AccumulateOp::create(b, tile * factor, grads, place);
   if (rowDefects)
     tile::AccumulateOp::create(b, rowDefects, defects, place);
 }
 
-Expr QuerySums::collect(Value buffer, ArrayRef<int64_t> shape,
-                        const Rows &rows) const {
-  return b(tile::CollectOp::create(b, VectorType::get(shape, b.getF32Type()),
-                                   buffer, getPlace(rows)));
-}
-
 Expr QuerySums::collect(const Rows &rows) const {
-  return collect(grads, {rows.size(), depth}, rows);
+  auto type = VectorType::get({rows.size(), depth}, b.getF32Type());
+  return b(tile::CollectOp::create(b, type, grads, getPlace(rows))) *
+         (1 / factor);
 }
 
 Expr QuerySums::collectDefects(const Rows &rows) const {
-  return collect(defects, rows.size(), rows);
+  auto type = VectorType::get(rows.size(), b.getF32Type());
+  return b(tile::CollectOp::create(b, type, defects, getPlace(rows)));
 }

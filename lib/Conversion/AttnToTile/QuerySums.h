@@ -26,7 +26,7 @@ public:
 
   Condition areUsed() const { return used; }
   Condition areUnused() const { return unused; }
-  void clear() const;
+  void clear(Value queryGrad) const;
   /// Launches `body` on each tile of the sums.
   void launch(StringRef kernel, Value queryGrad,
               function_ref<void(const Rows &)> body) const;
@@ -41,14 +41,18 @@ public:
   Expr collectDefects(const Rows &rows) const;
 
 private:
-  void choose(const Intervals &ofQueries, Expr batches);
-  Expr collect(Value buffer, ArrayRef<int64_t> shape, const Rows &rows) const;
+  void choose(const Intervals &ofQueries, Expr batches, int64_t mostKeys);
+  Values getPlace(const Rows &rows) const;
 
   TileBuilder &b;
   tile::ScheduleAttr schedule;
   int64_t heads, tokens, depth;
+  bool clearsItself, hasNarrowShares;
   Condition used, unused;
-  /// [batch, tile of heads, tile of tokens, row], and a column in `grads`.
+  /// What each term is multiplied by, to fit the sums.
+  double factor = 1;
+  /// [batch, tile of heads, row], and a column in `grads`. The rows go tile by
+  /// tile.
   Value grads, defects;
 };
 

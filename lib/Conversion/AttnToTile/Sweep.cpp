@@ -12,6 +12,8 @@ using tile::ScheduleAttr;
 
 /// A tile of FP8 that may be read transposed starts at a multiple of this.
 static constexpr int64_t kTransposedRun = 16;
+/// The rows of a shared sum that a warp adds to.
+static constexpr int64_t kStrip = 16;
 
 Sweep::Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
              ScheduleAttr schedule)
@@ -49,9 +51,15 @@ WorkList::Shape Sweep::getWorkShape() const {
     return {batches, b.dim(problem.q, 2) / packing.period,
             (fitting.max(1) * tiles).min(kMostHeads),
             schedule.getRows() / packing.count, isShared};
-  return {batches, b.dim(problem.k, 2),
-          (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
-          schedule.getRows(), isShared};
+  WorkList::Shape shape{
+      batches, b.dim(problem.k, 2),
+      (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
+      schedule.getRows(), isShared};
+  if (problem.target->lanesPerWarp && schedule.getReverse())
+    shape.itemsPerSet =
+        Expr::index(b, schedule.getSetKib() * 1024) /
+        (tiles * (packing.count * schedule.getRows() * rowBytes));
+  return shape;
 }
 
 void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
@@ -114,16 +122,34 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
     rest->launch(kernel, body, parts);
 }
 
+/// Under a window, neighbouring items reach the same queries some steps apart.
+/// If the cache would lose them and their sums by then, each item goes round
+/// its range from the one multiple of its length, and so they keep in step.
+bool Sweep::goesRound() const {
+  constexpr int64_t kLargestLag = 1 << 15;
+  int64_t lag = schedule.getRows() * packing.count * getDepth(problem.q);
+  const Band &band = problem.masks.band;
+  return band.left && band.right && lag > kLargestLag;
+}
+
+bool Sweep::startsOffGrid() const {
+  return axis == Sequence::Keys && packing.count == 1 &&
+         intervals.isTabulated() && problem.target->hasCopyEngine &&
+         !schedule.getSynchronous() && !problem.scales && !goesRound();
+}
+
 Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
                             ValueRange state, Visit visit) const {
   bool streamsQueries = axis == Sequence::Keys;
   int64_t heads = streamsQueries ? packing.count : 1;
   int64_t tokens = schedule.getColumns() / heads;
 
-  // Keys start right at the range. Query tiles keep to a grid, since items
-  // share their sums.
+  // Keys start right at the range. Items share the sums of their queries, whose
+  // tiles therefore keep to a grid, or at least to the sums' strips.
   Expr begin = item.range.begin;
-  if (streamsQueries || problem.target->needsAlignedBoxes)
+  if (startsOffGrid())
+    begin = begin / kStrip * kStrip;
+  else if (streamsQueries || problem.target->needsAlignedBoxes)
     begin = begin / tokens * tokens;
   else if (problem.scales)
     begin = begin / kTransposedRun * kTransposedRun;
@@ -133,7 +159,12 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
   Expr first = begin, last = begin + (steps - 1) * tokens;
   if (schedule.getReverse())
     std::swap(first, last);
-  int64_t stride = schedule.getReverse() ? -tokens : tokens;
+  Expr stride = b.i32(schedule.getReverse() ? -tokens : tokens);
+  if (Expr isMirrored = item.isMirrored) {
+    std::tie(first, last) = std::pair(isMirrored.select(last, first),
+                                      isMirrored.select(first, last));
+    stride = isMirrored.select(stride * -1, stride);
+  }
 
   auto step = [&](Expr head, Expr token, ValueRange carried) {
     return visit({item.batch, head, token, heads, tokens}, carried);
@@ -155,15 +186,9 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
                                   first + i % period * stride, carried);
                     });
   }
-  // Under a window, neighbouring items reach the same queries some steps apart.
-  // If the cache would lose them and their sums by then, each item goes round
-  // its range from the one multiple of its length, and so they keep in step.
-  constexpr int64_t kLargestLag = 1 << 15;
-  int64_t lag = schedule.getRows() * heads * getDepth(problem.q);
   Expr start = first;
-  const Band &band = problem.masks.band;
-  bool goesRound = band.left && band.right && lag > kLargestLag;
-  if (goesRound) {
+  if (goesRound()) {
+    const Band &band = problem.masks.band;
     Expr length = steps.max(1) * tokens;
     Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
     start = isWhole.select(begin.ceilDiv(length) * length, first);
@@ -178,7 +203,7 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
         Values next = step(head, token, carried.drop_back(2));
         Expr wraps = token.eq(last);
         Expr following = wraps.select(first, token + stride);
-        Expr isDone = goesRound ? following.eq(start) : wraps;
+        Expr isDone = goesRound() ? following.eq(start) : wraps;
         next.append({isDone.select(head + heads, head), following});
         return next;
       });

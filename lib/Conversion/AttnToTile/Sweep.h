@@ -27,6 +27,8 @@ public:
         tile::ScheduleAttr schedule, HeadPacking packing);
 
   int64_t getHeadsPerQueryTile() const { return packing.count; }
+  /// Whether its tiles of queries may start at any multiple of 16 tokens.
+  bool startsOffGrid() const;
   /// The number of resident tiles, as an `index`.
   Expr countTiles() const { return workList.size(); }
 
@@ -40,6 +42,7 @@ private:
   using Visit = function_ref<Values(const Rows &, ValueRange)>;
 
   WorkList::Shape getWorkShape() const;
+  bool goesRound() const;
   Values loopOverRange(const WorkItem &item, Expr part, Expr parts,
                        ValueRange state, Visit visit) const;
 

@@ -38,6 +38,8 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
       Expr processors = b(tile::ProcessorCountOp::create(b, b.getI32Type()));
       lastSetSize =
           (processors * 2).ceilDiv(tiles.max(1)).max(shape.headsPerSet.toI32());
+      if (shape.itemsPerSet && !intervals.growsWithToken())
+        planZigzag(processors);
     }
     return;
   }
@@ -63,6 +65,22 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
   });
   b.launch("work_list", total, {},
            [&](Expr item) { file(item / tiles, getFirstToken(item % tiles)); });
+}
+
+/// Items that run at one time may stream more than the cache holds, and then
+/// share it only if they keep in step. Let a set have an item for each
+/// processor. These start together at their common end, and finish one by one.
+/// The next set's, longest first, each start at their own end just as the
+/// earlier ones pass it, and so all finish together again.
+void WorkList::planZigzag(Expr processors) {
+  Expr size = processors / tiles.max(1);
+  Expr allHeads = (shape.batches * shape.heads).toI32();
+  Expr fillsDevice = size * tiles * 16 >= processors * 15;
+  zigzags = fillsDevice & (allHeads % (size.max(1) * 2)).eq(0) &
+            (shape.itemsPerSet * 2 < processors.toIndex()) &
+            intervals.getOwnSide().length.eq(intervals.getOtherSide().length);
+  shape.headsPerSet = zigzags.select(size.toIndex(), shape.headsPerSet);
+  lastSetSize = zigzags.select(size, lastSetSize);
 }
 
 WorkItem WorkList::operator[](Expr position) const {
@@ -106,8 +124,11 @@ WorkItem WorkList::compute(Expr position) const {
   }
   Expr inSet = position - setBegin * tiles;
   Expr flatHead = setBegin + inSet % setSize;
-  return applyFormula(flatHead / heads, flatHead % heads,
-                      getFirstToken(inSet / setSize));
+  WorkItem item = applyFormula(flatHead / heads, flatHead % heads,
+                               getFirstToken(inSet / setSize));
+  if (zigzags)
+    item.isMirrored = zigzags & (setBegin / setSize % 2).ne(0);
+  return item;
 }
 
 WorkItem WorkList::applyFormula(Expr batch, Expr head, Expr token) const {

@@ -16,6 +16,8 @@ struct WorkItem {
   Interval interior;
   /// Not 0 if segment ids must be compared within the intervals.
   Expr comparesIds;
+  /// Whether it takes its steps the other way round; null if it never does.
+  Expr isMirrored = {};
 };
 
 /// Orders work so that long items start early, and so that items which stream
@@ -30,6 +32,9 @@ public:
     int64_t tokensPerTile;
     /// Whether processors take the items as they become free.
     bool isShared = false;
+    /// If not null, items may be mirrored, and so many of them stream that much
+    /// data between them. Unmirrored, they step from their range's end.
+    Expr itemsPerSet = {};
   };
 
   /// Launches the kernels that sort the tiles, if their lengths depend on data.
@@ -68,6 +73,7 @@ private:
     NumMaxima
   };
 
+  void planZigzag(Expr processors);
   Expr getFirstToken(Expr rank) const;
   WorkItem compute(Expr position) const;
   WorkItem applyFormula(Expr batch, Expr head, Expr token) const;
@@ -86,6 +92,8 @@ private:
   Expr tiles;
   /// If not null, the heads whose items come last, all by length.
   Expr lastSetSize;
+  /// If not null, whether every second set is mirrored.
+  Expr zigzags;
   Value summaries;
   /// The number of tiles in each bin, and their records.
   Value counts, records;

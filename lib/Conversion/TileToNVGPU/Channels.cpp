@@ -53,6 +53,35 @@ static int64_t countCopies(ChannelOp channel) {
   return static_cast<int64_t>(copies);
 }
 
+int64_t tile::getNarrowPanelColumns(Value channel) {
+  for (Operation *end : channel.getUsers())
+    for (OpOperand &use : end->getUses()) {
+      auto product = dyn_cast<ProductOp>(use.getOwner());
+      if (!product || &use != &product.getRhsMutable() ||
+          product.getTransposeRhs() || !product.getLayout())
+        continue;
+      Layout layout = product.getLayout()->getValue();
+      int64_t groups = layout.count(Unit::Warp, 1);
+      if (int64_t share = layout.getShape()[1] / groups;
+          groups > 1 && share < kPanelColumns)
+        return share;
+    }
+  return 0;
+}
+
+/// Only the copy engine fills narrow panels.
+static LogicalResult verifyNarrowPanels(ChannelOp channel) {
+  int64_t columns = getNarrowPanelColumns(channel);
+  if (!columns)
+    return success();
+  auto tile = cast<VectorType>(channel.getType().getPayload());
+  if (columns % kBlockSize != 0 || isFloat8(tile) ||
+      llvm::any_of(channel->getUsers(), llvm::IsaPred<SendOp>))
+    return channel.emitOpError("cannot give each group ")
+           << columns << " columns";
+  return success();
+}
+
 static LogicalResult verifyChannel(ChannelOp channel) {
   auto tile = dyn_cast<VectorType>(channel.getType().getPayload());
   if (tile && tile.getRank() == 2 &&
@@ -63,7 +92,7 @@ static LogicalResult verifyChannel(ChannelOp channel) {
   for (Operation *user : channel->getUsers())
     if (!user->getParentOfType<RoleOp>())
       return user->emitOpError("must stand in a role");
-  return success();
+  return verifyNarrowPanels(channel);
 }
 
 /// What a stage holds. The copy engine cannot place single rows that are
@@ -75,6 +104,10 @@ static Type getStoredType(Value channel) {
     return fetch && fetch.getBuffer().getDefiningOp<PagedOp>();
   };
   auto tile = dyn_cast<VectorType>(payload);
+  if (int64_t columns = getNarrowPanelColumns(channel))
+    return VectorType::get(
+        {tile.getDimSize(0), tile.getDimSize(1) / columns * kPanelColumns},
+        tile.getElementType());
   if (!tile || !isFloat8(tile) || llvm::none_of(channel.getUsers(), isPaged))
     return payload;
   return VectorType::get(
@@ -247,7 +280,9 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
   auto tile = cast<VectorType>(getStoredType(op.getChannel()));
   int64_t bytes = getSharedBytes(tile), rowBytes = getPanelRowBytes(tile);
   int64_t panelBytes = rowBytes ? tile.getDimSize(0) * rowBytes : bytes;
-  int64_t panelColumns = rowBytes * 8 / tile.getElementTypeBitWidth();
+  int64_t panelColumns = getNarrowPanelColumns(op.getChannel());
+  if (!panelColumns)
+    panelColumns = rowBytes * 8 / tile.getElementTypeBitWidth();
   if (*llvm::max_element(op.getBox().drop_back(rowBytes ? 1 : 0)) > kLargestBox)
     return op.emitOpError("has a box beyond the copy engine's ") << kLargestBox;
 
@@ -281,7 +316,8 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
 /// Calls `visit` with the pointer to each block that this warp holds of a tile,
 /// in register order. The tile must be laid out like a product's result.
 static LogicalResult forEachBlock(ThreadBuilder &b, Operation *op,
-                                  const Layout &layout, Expr offset,
+                                  Value channel, const Layout &layout,
+                                  Expr offset,
                                   function_ref<void(Value)> visit) {
   auto groups = static_cast<int64_t>(op->getParentOfType<RoleOp>().getGroups());
   SmallVector<int64_t> shape = layout.getShape();
@@ -294,8 +330,10 @@ static LogicalResult forEachBlock(ThreadBuilder &b, Operation *op,
   Expr column = b.getOffset(layout, 1, Unit::Warp, b.getWarp());
   for (int64_t reg = 0; reg < layout.count(Unit::Register); reg += 8) {
     Expr blockRow = row + layout.getOffset(0, Unit::Register, reg);
-    visit(getBlockPointer(b, offset, shape[0], blockRow,
-                          column + layout.getOffset(1, Unit::Register, reg)));
+    Expr blockColumn = column + layout.getOffset(1, Unit::Register, reg);
+    if (int64_t narrow = getNarrowPanelColumns(channel))
+      blockColumn = blockColumn / narrow * kPanelColumns + blockColumn % narrow;
+    visit(getBlockPointer(b, offset, shape[0], blockRow, blockColumn));
   }
   return success();
 }
@@ -331,7 +369,8 @@ LogicalResult Channels::lower(ThreadBuilder &b, SendOp op) {
       storeBlock(b, pointer, rest.take_front(4));
       rest = rest.drop_front(4);
     };
-    if (failed(forEachBlock(b, op, layout, b(stage.offset), store)))
+    if (failed(forEachBlock(b, op, op.getChannel(), layout, b(stage.offset),
+                            store)))
       return failure();
   }
   publishStores(b);
@@ -348,8 +387,8 @@ LogicalResult Channels::lower(ThreadBuilder &b, ReadOp op) {
   Layout layout = op.getLayoutAttr().getValue();
   Expr offset = getOffset(b, op.getSlot());
   Type element = op.getType().getElementType();
+  Value channel = op.getSlot().getDefiningOp<ReceiveOp>().getChannel();
   if (layout.getRank() == 2 && isFloat8(element)) {
-    Value channel = op.getSlot().getDefiningOp<ReceiveOp>().getChannel();
     if (!hasRuns(layout) || getPanelRowBytes(cast<VectorType>(
                                 getStoredType(channel))) != kPanelRowBytes)
       return op.emitOpError("can bring FP8 into registers only to widen it");
@@ -367,9 +406,10 @@ LogicalResult Channels::lower(ThreadBuilder &b, ReadOp op) {
           (origin + layout.getOffset(0, Unit::Register, reg)).toIndex(),
           /*nontemporal=*/false,
           llvm::Align(width * element.getIntOrFloatBitWidth() / 8))));
-  } else if (failed(forEachBlock(b, op, layout, offset, [&](Value pointer) {
-               parts.append(loadBlock(b, pointer));
-             }))) {
+  } else if (failed(forEachBlock(b, op, channel, layout, offset,
+                                 [&](Value pointer) {
+                                   parts.append(loadBlock(b, pointer));
+                                 }))) {
     return failure();
   }
   op.replaceAllUsesWith(

@@ -21,6 +21,11 @@ private:
   Value cell;
 };
 
+/// Groups that divide a product's columns each start at a panel of its right
+/// operand. If their shares are narrower, the channel's panels overlap, and
+/// this is how many columns of each count. Otherwise it is 0.
+int64_t getNarrowPanelColumns(Value channel);
+
 /// Lowers the channels of one launch. Each stage has a barrier that completes a
 /// phase when the stage is full, and one for when it is empty again. Each end
 /// counts its payloads, which gives it the stage and the phase to wait for.

@@ -10,12 +10,14 @@ using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
 SharedOperand::SharedOperand(ThreadBuilder &b, Expr offset, VectorType tile,
-                             bool depthMajor, Expr start)
+                             bool depthMajor, Expr start, int64_t panelColumns)
     : elementBytes(tile.getElementTypeBitWidth() / 8),
       rowBytes(getPanelRowBytes(tile)),
-      panelBytes(tile.getDimSize(0) * rowBytes), depthMajor(depthMajor) {
-  Expr moved = depthMajor ? start / (rowBytes / elementBytes) * panelBytes
-                          : start * rowBytes;
+      panelBytes(tile.getDimSize(0) * rowBytes),
+      panelColumns(panelColumns ? panelColumns : rowBytes / elementBytes),
+      depthMajor(depthMajor) {
+  Expr moved =
+      depthMajor ? start / this->panelColumns * panelBytes : start * rowBytes;
   // Unpinned, every descriptor of a resident operand would be hoisted out of
   // the loop, and they would overflow the uniform registers.
   address = b(pin(b, (SharedMemory::getAddress(b, offset) + moved) / 16)[0]);
@@ -31,8 +33,8 @@ Value SharedOperand::getDescriptor(ThreadBuilder &b, int64_t index,
                                    int64_t depth) const {
   auto [row, column] =
       depthMajor ? std::pair(depth, index) : std::pair(index, depth);
-  int64_t bytes = column * elementBytes / rowBytes * panelBytes +
-                  row * rowBytes + column * elementBytes % rowBytes;
+  int64_t bytes = column / panelColumns * panelBytes + row * rowBytes +
+                  column % panelColumns * elementBytes;
   // Fields, in units of 16 bytes: the address, the distance between panels,
   // and that between groups of 8 rows. Then come tcgen05's version, and the
   // swizzle's code.

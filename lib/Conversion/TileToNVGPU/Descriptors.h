@@ -11,9 +11,10 @@ namespace mlir::attn::tile {
 class SharedOperand {
 public:
   /// `start` is where this product's part begins along the result's dimension.
-  /// In a `depthMajor` tile, the depth of the product runs down the rows.
+  /// In a `depthMajor` tile, the depth of the product runs down the rows. If
+  /// not 0, `panelColumns` is how many columns of each panel count.
   SharedOperand(ThreadBuilder &b, Expr offset, VectorType tile, bool depthMajor,
-                Expr start);
+                Expr start, int64_t panelColumns = 0);
 
   /// Makes the panel after this one seem to start at `offset`, at every depth.
   void follow(ThreadBuilder &b, int64_t offset);
@@ -22,7 +23,7 @@ public:
   Value getDescriptor(ThreadBuilder &b, int64_t index, int64_t depth) const;
 
 private:
-  int64_t elementBytes, rowBytes, panelBytes;
+  int64_t elementBytes, rowBytes, panelBytes, panelColumns;
   bool depthMajor, isFollowed = false;
   Expr address;
 };

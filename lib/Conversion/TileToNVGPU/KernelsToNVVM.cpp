@@ -27,10 +27,16 @@ struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
   LogicalResult
   matchAndRewrite(AtomicAddOp op, OpAdaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
-    int64_t width = op.getValue().getType().getNumElements();
-    if (width != 1 && width != 4)
+    VectorType type = op.getValue().getType();
+    bool isHalf = type.getElementType().isF16();
+    int64_t width = type.getNumElements() / (isHalf ? 2 : 1);
+    if (width != 4 && (width != 1 || isHalf))
       return failure();
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    Value words = adaptor.getValue();
+    if (isHalf)
+      words = LLVM::BitcastOp::create(b, VectorType::get(width, b.getI32Type()),
+                                      words);
     Value pointer =
         getStridedElementPtr(rewriter, op.getLoc(), op.getBuffer().getType(),
                              adaptor.getBuffer(), adaptor.getIndices());
@@ -40,13 +46,13 @@ struct AtomicAddLowering : ConvertOpToLLVMPattern<AtomicAddOp> {
         LLVM::AddrSpaceCastOp::create(b, global, pointer)};
     for (int64_t i = 0; i < width; ++i)
       operands.push_back(LLVM::ExtractElementOp::create(
-          b, adaptor.getValue(),
-          LLVM::ConstantOp::create(b, b.getI32Type(), i)));
+          b, words, LLVM::ConstantOp::create(b, b.getI32Type(), i)));
     rewriter.replaceOpWithNewOp<NVVM::InlinePtxOp>(
         op, TypeRange(), operands, ValueRange(),
-        width == 1
-            ? "red.global.add.f32 [{$r0}], {$r1};"
-            : "red.global.add.v4.f32 [{$r0}], {{$r1}, {$r2}, {$r3}, {$r4}};",
+        width == 1 ? "red.global.add.f32 [{$r0}], {$r1};"
+                   : "red.global.add." +
+                         std::string(isHalf ? "noftz.v4.f16x2" : "v4.f32") +
+                         " [{$r0}], {{$r1}, {$r2}, {$r3}, {$r4}};",
         Value());
     return success();
   }

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -93,6 +94,16 @@ void tile::pinCarriedSums(ThreadBuilder &b, LaunchOp launch) {
           op->getParentOp() == loop && isa<VectorType>(next.getType()) &&
           getElementTypeOrSelf(next).isF32())
         keepInPlace(b, op);
+}
+
+void tile::pinGuardedLoads(ThreadBuilder &b, LaunchOp launch) {
+  for (scf::IfOp branch : collectOps<scf::IfOp>(launch))
+    if (auto type = branch.getNumResults() == 1
+                        ? dyn_cast<VectorType>(branch.getResultTypes().front())
+                        : nullptr;
+        type && type.getElementType().isF32() && type.getNumElements() == 1 &&
+        !branch.thenBlock()->getOps<memref::LoadOp>().empty())
+      keepInPlace(b, branch);
 }
 
 void tile::separateAccumulators(ThreadBuilder &b, LaunchOp launch) {

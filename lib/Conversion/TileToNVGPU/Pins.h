@@ -35,6 +35,10 @@ void pinVectorWork(ThreadBuilder &b, LaunchOp launch);
 /// would keep all their terms in registers until then.
 void pinCarriedSums(ThreadBuilder &b, LaunchOp launch);
 
+/// Keeps LLVM from moving a value's first use into the branch that loads it.
+/// The thread would wait there, before it had started its other loads.
+void pinGuardedLoads(ThreadBuilder &b, LaunchOp launch);
+
 /// Where a product starts from a broadcast, copies the repeated elements in a
 /// way that ptxas cannot see through. It would make plain copies among the
 /// products, and wait for those in flight.

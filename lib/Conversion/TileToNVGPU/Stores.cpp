@@ -3,6 +3,7 @@
 #include "Stores.h"
 
 #include "attn/Dialect/Tile/Transforms/Launches.h"
+#include "attn/Dialect/Tile/Transforms/SumOrder.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -101,16 +102,15 @@ LogicalResult Stores::lower(ThreadBuilder &b, StoreOp op) {
   return success();
 }
 
-/// Where this warp's share of the sum starts, as `tile.collect` expects it.
-static Expr getShareAddress(ThreadBuilder &b, AccumulateOp op) {
-  auto metadata = memref::ExtractStridedMetadataOp::create(b, op.getSums());
-  int64_t share =
-      op.getTile().getType().getNumElements() * b.target.lanesPerWarp;
-  Expr element = (b.getWarp() * share).toIndex();
-  for (auto [index, stride] : llvm::zip(op.getIndices(), metadata.getStrides()))
-    element = element + b(index).toIndex() * stride;
-  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, op.getSums());
-  return (element * int64_t{sizeof(float)} + base).to(b.getI64Type());
+static Expr getAddress(ThreadBuilder &b, Value buffer, ValueRange indices) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, buffer);
+  Expr element = Expr::index(b, 0);
+  for (auto [index, stride] : llvm::zip_equal(indices, metadata.getStrides()))
+    element = element + b(index) * stride;
+  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);
+  int64_t bytes =
+      cast<MemRefType>(buffer.getType()).getElementTypeBitWidth() / 8;
+  return (element * bytes + base).to(b.getI64Type());
 }
 
 /// A fence right after the stores would wait for them. But a send fences too,
@@ -134,21 +134,29 @@ static Operation *findLaterStart(AccumulateOp op) {
 LogicalResult Stores::lower(ThreadBuilder &b, AccumulateOp op) {
   if (panels == 0)
     return op.emitOpError("needs store panels");
-  int64_t run = b.target.atomicWidth, runBytes = run * int64_t{sizeof(float)};
+  Layout layout = op.getLayoutAttr().getValue();
+  if (layout.getShape()[1] > op.getSums().getType().getShape().back())
+    return op.emitOpError("cannot drop columns through the copy engine");
+  SumOrder order(b, op.getSums(), op.getIndices(), layout);
+  int64_t elementBytes = op.getSums().getType().getElementTypeBitWidth() / 8;
+  int64_t run = order.getRun(), runBytes = run * elementBytes;
   int64_t ringBytes = panels * kWarpPanelBytes;
   Expr ring = b.getWarp() * ringBytes + offset;
-  int64_t done = 0;
   Values elements = b.toElements(op.getTile());
-  for (ArrayRef<Value> rest = elements; !rest.empty();) {
+  for (int64_t reg = 0, count = std::ssize(elements); reg < count;) {
     waitForCopies(b, 0);
     synchronizeWarp(b);
-    int64_t bytes = 0;
-    for (; bytes < ringBytes && !rest.empty(); rest = rest.drop_front(run)) {
+    int64_t bytes = 0, first = reg;
+    auto continues = [&] {
+      int64_t distance = order.getDistance(reg) - order.getDistance(first);
+      return distance * elementBytes == bytes;
+    };
+    for (; bytes < ringBytes && reg < count && continues(); reg += run) {
       storeAt(b, ring + b.getLane() * runBytes + bytes,
-              b.fromElements(rest.take_front(run)));
+              order.round(b, ArrayRef(elements).slice(reg, run)));
       bytes += b.target.lanesPerWarp * runBytes;
     }
-    if (Operation *later = rest.empty() ? findLaterStart(op) : nullptr)
+    if (Operation *later = reg == count ? findLaterStart(op) : nullptr)
       b.setInsertionPoint(later);
     else
       publishStores(b);
@@ -156,15 +164,16 @@ LogicalResult Stores::lower(ThreadBuilder &b, AccumulateOp op) {
     buildWhen(b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()), [&] {
       NVVM::InlinePtxOp::create(
           b, TypeRange(),
-          ValueRange{getShareAddress(b, op) + done,
-                     SharedMemory::getAddress(b, ring), b.i32(bytes)},
+          ValueRange{
+              getAddress(b, order.getBuffer(), order.getWarpIndices(first)),
+              SharedMemory::getAddress(b, ring), b.i32(bytes)},
           ValueRange(),
-          "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 "
-          "[{$r0}], [{$r1}], {$r2};",
+          "cp.reduce.async.bulk.global.shared::cta.bulk_group.add." +
+              std::string(elementBytes == 2 ? "noftz.f16" : "f32") +
+              " [{$r0}], [{$r1}], {$r2};",
           Value());
       NVVM::CpAsyncBulkCommitGroupOp::create(b);
     });
-    done += bytes;
   }
   return success();
 }

@@ -189,6 +189,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
     op->erase();
   lowerApproximateQuotients(b, launch);
   lowerWidenings(b, launch);
+  pinGuardedLoads(b, launch);
   if (target.hasAsyncProducts())
     pinVectorWork(b, launch);
 

@@ -15,6 +15,7 @@
 #include "attn/Target/Instructions.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -98,6 +99,36 @@ static SmallVector<LhsSumsOp> getSumUsers(ProductOp op) {
   return found;
 }
 
+/// Of an operand in a slot; see `getNarrowPanelColumns`.
+static int64_t getPanelColumns(Value operand) {
+  return getNarrowPanelColumns(operand.getDefiningOp<ReceiveOp>().getChannel());
+}
+
+/// Whether the ones can be written into the spare end of a narrow panel. The
+/// exchange of the left operand then shows them to the other warps.
+static bool hasOnesInPanel(ProductOp op) {
+  auto lhs = op.getLhs().getDefiningOp<ReceiveOp>();
+  return !op.getTransposeRhs() && getPanelColumns(op.getRhs()) && lhs &&
+         lhs->getParentOp() != op.getRhs().getDefiningOp()->getParentOp() &&
+         llvm::any_of(lhs.getChannel().getUsers(), llvm::IsaPred<SendOp>);
+}
+
+/// Each group does its own panel, as soon as that has arrived.
+static void writeOnes(ThreadBuilder b, ProductOp op, Value offset) {
+  b.setInsertionPointAfterValue(op.getRhs());
+  VectorType tile = op.getRhs().getType().getTile();
+  int64_t rows = tile.getDimSize(0), threads = b.target.getThreadsPerGroup();
+  int64_t chunk = getPanelColumns(op.getRhs()) / kSumColumns;
+  Expr ones(b, VectorType::get(kSumColumns, tile.getElementType()), 1);
+  for (int64_t first = 0; first < rows; first += threads) {
+    Expr row = (b.getThread() % threads + first) % rows;
+    Expr start = (b.getGroup() * rows + row) * kPanelRowBytes + offset;
+    buildWhen(b, b.getThread() % threads + first < rows,
+              [&] { storeAt(b, start + (row % 8 ^ chunk) * 16, ones); });
+  }
+  publishStores(b);
+}
+
 /// Whether the ones can be further columns of the product itself, which cost a
 /// third of what a product of their own does. An instruction has one distance
 /// between panels, so they follow the first panel, and the other panels take a
@@ -112,15 +143,21 @@ static bool takesOnesAlong(ProductOp op) {
          layout.getShape()[1] / layout.count(Unit::Warp, 1) >= kPanelColumns;
 }
 
+/// Whether zeros must stand beside the product's own accumulator.
+static bool carriesSums(ProductOp op) {
+  return op.getAcc() && !getSumUsers(op).empty() &&
+         (takesOnesAlong(op) || hasOnesInPanel(op));
+}
+
 void Products::initialize(ThreadBuilder &b, LaunchOp launch,
                           SharedMemory &memory) {
   llvm::MapVector<Type, int64_t> rows;
   for (ProductOp op : collectOps<ProductOp>(launch))
-    if (!getSumUsers(op).empty()) {
+    if (!getSumUsers(op).empty() && !hasOnesInPanel(op)) {
       int64_t &count = rows[op.getRhs().getType().getTile().getElementType()];
       count = std::max(count, takesOnesAlong(op) ? kBlockSize : kSumColumns);
     }
-  if (!rows.empty()) {
+  if (llvm::any_of(collectOps<ProductOp>(launch), carriesSums)) {
     auto entry = OpBuilder::atBlockBegin(launch.getBody());
     auto type = VectorType::get(kSumColumns / 2, b.getF32Type());
     lastSums =
@@ -140,11 +177,6 @@ void Products::initialize(ThreadBuilder &b, LaunchOp launch,
   }
 }
 
-/// Whether zeros must stand beside the product's own accumulator.
-static bool carriesSums(ProductOp op) {
-  return op.getAcc() && !getSumUsers(op).empty() && takesOnesAlong(op);
-}
-
 /// ptxas serializes two instructions whose accumulators have only some
 /// registers in common. So the sums keep theirs from one product to the next.
 Values Products::startSums(ThreadBuilder &b, ProductOp op) const {
@@ -153,6 +185,21 @@ Values Products::startSums(ThreadBuilder &b, ProductOp op) const {
   return emitTiedAsm(
       b, "mov.b32 $0, 0; mov.b32 $1, 0; mov.b32 $2, 0; mov.b32 $3, 0;",
       b.toElements(memref::LoadOp::create(b, lastSums)));
+}
+
+/// ptxas 13.0 may give two products of one shape the same registers for their
+/// left operands, even if one of those must last for the whole loop.
+LogicalResult Products::recordShape(ProductOp op, int64_t columns,
+                                    int64_t depth) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  if (!loop)
+    return success();
+  bool isHeld = loop.isDefinedOutsideOfLoop(op.getLhs());
+  auto [twin, isNew] = heldByShape.try_emplace({loop, columns, depth}, isHeld);
+  if (isNew || twin->second == isHeld)
+    return success();
+  return op.emitOpError("has the shape of another product in its loop, so "
+                        "neither can hold its left operand in registers");
 }
 
 LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
@@ -174,6 +221,7 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
            << instruction.depth << ", and at most " << wgmma.mostColumns
            << " columns for each group";
   if (instruction.transposesRhs && columnGroups > 1 &&
+      instruction.columns > kPanelColumns &&
       instruction.columns % kPanelColumns)
     return op.emitOpError("gives each group ")
            << instruction.columns << " columns, which is not a multiple of "
@@ -183,12 +231,13 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   Expr row = b.getOffset(layout, 0, Unit::Warp, firstWarp);
   Expr column = b.getOffset(layout, 1, Unit::Warp, firstWarp);
   SharedOperand rhs(b, channels.getOffset(b, op.getRhs()), rhsTile,
-                    instruction.transposesRhs, column);
+                    instruction.transposesRhs, column,
+                    getPanelColumns(op.getRhs()));
   std::optional<SharedOperand> lhs;
   Values lhsRegisters;
   if (auto slot = dyn_cast<SlotType>(op.getLhs().getType()))
     lhs.emplace(b, channels.getOffset(b, op.getLhs()), slot.getTile(),
-                instruction.transposesLhs, row);
+                instruction.transposesLhs, row, getPanelColumns(op.getLhs()));
   else
     lhsRegisters = pin(b, isFloat8(rhsTile) ? packRows(b, op.getLhs())
                                             : packRegisters(b, op.getLhs()));
@@ -207,7 +256,11 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   };
   SmallVector<Piece, 2> pieces = {
       {instruction, rhs, 0, instruction.columns, false}};
-  if (!getSumUsers(op).empty()) {
+  if (!getSumUsers(op).empty() && hasOnesInPanel(op)) {
+    writeOnes(b, op, channels.getOffset(b, op.getRhs()));
+    pieces.front().hasSums = true;
+    pieces.front().instruction.columns += kSumColumns;
+  } else if (!getSumUsers(op).empty()) {
     int64_t onesOffset = ones.lookup(rhsTile.getElementType());
     Piece sums{instruction, rhs, 0, 0, true};
     if (takesOnesAlong(op)) {
@@ -223,6 +276,9 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
     if (pieces.back().columns == 0)
       pieces.pop_back();
   }
+  for (const Piece &piece : pieces)
+    if (!lhs && failed(recordShape(op, piece.instruction.columns, depth)))
+      return failure();
   Values noSums = startSums(b, op);
 
   NVVM::WgmmaFenceAlignedOp::create(b);

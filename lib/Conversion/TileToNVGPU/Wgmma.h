@@ -20,6 +20,8 @@ public:
   LogicalResult lower(ThreadBuilder &b, AwaitOp op);
 
 private:
+  /// Of an instruction whose left operand is in registers.
+  LogicalResult recordShape(ProductOp op, int64_t columns, int64_t depth);
   Values startSums(ThreadBuilder &b, ProductOp op) const;
 
   const Channels &channels;
@@ -30,6 +32,8 @@ private:
   DenseMap<Type, int64_t> ones;
   /// Holds the last sums that went along with an accumulator.
   Value lastSums;
+  /// By loop, columns and depth: whether that operand comes from outside.
+  DenseMap<std::tuple<Operation *, int64_t, int64_t>, bool> heldByShape;
 };
 
 } // namespace mlir::attn::tile

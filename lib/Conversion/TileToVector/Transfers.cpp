@@ -265,20 +265,27 @@ static void
 forVectorsOfSum(Emitter &b, Value tile, Value sums, ValueRange indices,
                 function_ref<void(Value, ValueRange, Value, Value)> body) {
   Extent extent(tile);
-  extent.columns = cast<MemRefType>(sums.getType()).getShape().back();
+  auto type = cast<MemRefType>(sums.getType());
+  bool isMatrix = getTileType(tile).getRank() == 2;
+  if (isMatrix)
+    extent.columns = std::min(extent.columns, type.getShape().back());
+  Values origin(indices);
+  origin.resize(type.getRank(), b.index(0));
   b.forVectors(extent, [&](Value row, Value column, int64_t width) {
-    Values position = indices;
-    if (getTileType(tile).getRank() == 2)
-      position.push_back(row);
-    position.push_back(column);
-    body(vector::LoadOp::create(b, VectorType::get(width, b.getF32Type()), sums,
-                                position),
-         position, row, column);
+    Values position = origin;
+    if (isMatrix)
+      position.end()[-2] = b.add(position.end()[-2], row);
+    position.back() = b.add(position.back(), column);
+    Expr sum(b, vector::LoadOp::create(
+                    b, VectorType::get(width, type.getElementType()), sums,
+                    position));
+    body(sum.to(b.getF32Type()), position, row, column);
   });
 }
 
 void tile::emitCollect(Emitter &b, CollectOp op) {
-  if (op.getSums().getType().getShape().back() < Extent(op.getType()).columns)
+  if (op.getType().getRank() == 2 &&
+      op.getSums().getType().getShape().back() < Extent(op.getType()).columns)
     b.forVectors(Extent(op.getType()),
                  [&](Value row, Value column, int64_t width) {
                    b.write(b.splat(b.getF32FloatAttr(0), width),
@@ -321,8 +328,8 @@ void tile::emitAccumulate(Emitter &b, AccumulateOp op, Value locks) {
                   [&](Value sum, ValueRange position, Value row, Value column) {
                     Value term = b.read(op.getTile(), row, column,
                                         getTileType(sum).getNumElements());
-                    vector::StoreOp::create(b,
-                                            arith::AddFOp::create(b, sum, term),
+                    Type stored = op.getSums().getType().getElementType();
+                    vector::StoreOp::create(b, (Expr(b, sum) + term).to(stored),
                                             op.getSums(), position);
                   });
   exchange(b, open);

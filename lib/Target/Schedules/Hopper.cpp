@@ -6,8 +6,6 @@ using namespace mlir::attn;
 using enum Kernel;
 
 // clang-format off
-/// No row may use `inRegisters`. At head size 64, ptxas 13.0 gives a resident
-/// operand's registers to a later product's, within the loop.
 static constexpr ScheduleRow kRows[] = {
   {Forward, 128, {.onlyMasked = true},
    {.rows = 128, .columns = 128, .groups = 2, .prefetched = 1, .rotate = 1,
@@ -18,11 +16,19 @@ static constexpr ScheduleRow kRows[] = {
 
   {Forward, 64, {.ragged = true},
    {.rows = 192, .columns = 96, .groups = 3, .stages = 4, .prefetched = 1,
-    .rotate = 1, .turns = true, .storePanels = 1, .guess = true}},
+    .rotate = 1, .turns = true, .storePanels = 2, .guess = true}},
+  {Forward, 64, {.diagonal = true},
+   {.rows = 192, .columns = 128, .setKib = 16384, .groups = 3, .prefetched = 1,
+    .rotate = 1, .turns = true, .storePanels = 1, .guess = true,
+    .leastReach = 640}},
   {Forward, 64, {},
    {.rows = 192, .columns = 112, .setKib = 16384, .groups = 3, .prefetched = 1,
     .rotate = 1, .turns = true, .storePanels = 1, .guess = true,
     .leastReach = 640}},
+  {ForwardShort, 64, {.diagonal = true},
+   {.rows = 128, .columns = 128, .setKib = 16384, .groups = 2, .stages = 3,
+    .prefetched = 1, .rotate = 1, .turns = true, .storePanels = 2,
+    .guess = true}},
   {ForwardShort, 64, {},
    {.rows = 128, .columns = 112, .setKib = 16384, .groups = 2, .stages = 3,
     .prefetched = 1, .rotate = 1, .turns = true, .storePanels = 2,
@@ -66,6 +72,25 @@ static constexpr ScheduleRow kRows[] = {
   {Backward, 64, {},
    {.rows = 128, .columns = 96, .reverse = true, .groups = 2, .stages = 3,
     .prefetched = 2, .storePanels = 1, .loaderRegisters = 40}},
+  // At a depth of 64, a held operand's product would have a twin; see Wgmma.cpp.
+  {Backward, 80, {.ragged = true, .accumulates = true, .plain = true,
+                  .leastDepth = 72},
+   {.rows = 128, .columns = 64, .reverse = true, .groups = 2,
+    .exchangeStages = 1, .inRegisters = 2, .turns = true, .storePanels = 1,
+    .lead = 1, .leastReach = 512}},
+  {Backward, 80, {.accumulates = true, .plain = true, .leastDepth = 72},
+   {.rows = 128, .columns = 64, .reverse = true, .groups = 2,
+    .exchangeStages = 1, .inRegisters = 2, .turns = true, .storePanels = 1,
+    .lead = 1, .loaderRegisters = 40, .leastReach = 512}},
+  {Backward, 96, {.ragged = true, .accumulates = true, .plain = true,
+                  .leastDepth = 72},
+   {.rows = 128, .columns = 64, .reverse = true, .groups = 2,
+    .exchangeStages = 1, .inRegisters = 1, .turns = true, .storePanels = 1,
+    .lead = 1, .leastReach = 512}},
+  {Backward, 96, {.accumulates = true, .plain = true, .leastDepth = 72},
+   {.rows = 128, .columns = 64, .reverse = true, .groups = 2,
+    .exchangeStages = 1, .inRegisters = 1, .turns = true, .storePanels = 1,
+    .lead = 1, .loaderRegisters = 40, .leastReach = 512}},
   {Backward, 128, {.ragged = true, .accumulates = true, .plain = true},
    {.rows = 128, .columns = 64, .reverse = true,
     .groups = 2, .exchangeStages = 1, .turns = true, .storePanels = 1,
@@ -115,6 +140,10 @@ static constexpr ScheduleRow kRows[] = {
    {.rows = 128, .columns = 64, .groups = 2, .storePanels = 1}},
   {Hvp, 128, {}, {.rows = 128, .columns = 32, .groups = 2}},
 
+  {Prepare, 64, {.bits = kAnyBits},
+   {.rows = 32, .columns = 64, .depthMultiple = 64}},
+  {Prepare, 96, {},
+   {.rows = 32, .columns = 64, .depthMultiple = 32}},
   {Prepare, 256, {.bits = kAnyBits},
    {.rows = 32, .columns = 64, .depthMultiple = 64}},
   {Prepare, 512, {.bits = kAnyBits},

@@ -60,13 +60,16 @@ LogicalResult StoreOp::verify() {
 
 static LogicalResult verifySum(Operation *op, MemRefType sums,
                                ValueRange indices, VectorType tile) {
-  ArrayRef<int64_t> shape = sums.getShape().take_back(tile.getRank());
-  if (!sums.getLayout().isIdentity() ||
-      sums.getRank() != std::ssize(indices) + tile.getRank() ||
-      shape.front() != tile.getDimSize(0) || shape.back() < 1 ||
-      shape.back() > tile.getShape().back())
-    return op->emitOpError("needs a dense buffer of ")
+  int64_t outer = sums.getRank() - tile.getRank();
+  if (!sums.getLayout().isIdentity() || outer < 0 ||
+      std::ssize(indices) < outer || std::ssize(indices) > sums.getRank() ||
+      (tile.getRank() == 2 && sums.getShape().back() < 1) ||
+      (!sums.isDynamicDim(outer) &&
+       sums.getDimSize(outer) < tile.getDimSize(0)))
+    return op->emitOpError("needs a dense buffer that holds a ")
            << tile << ", and an index for each of its other dimensions";
+  if (tile.getRank() == 1 && !sums.getElementType().isF32())
+    return op->emitOpError("needs sums of f32 for a 1-D tile");
   return success();
 }
 

@@ -8,6 +8,7 @@ add_attn_library(AttnTileTransforms
   Distribute.cpp
   DistributeMemory.cpp
   DistributeReductions.cpp
+  DistributeSums.cpp
   DistributeVectors.cpp
   Elements.cpp
   ExpandChannels.cpp
@@ -29,6 +30,7 @@ add_attn_library(AttnTileTransforms
   Slice.cpp
   StageArguments.cpp
   StageOperands.cpp
+  SumOrder.cpp
   TakeTurns.cpp
   ThreadCode.cpp
   UnalignedBoxes.cpp

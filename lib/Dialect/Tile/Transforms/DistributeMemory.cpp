@@ -18,6 +18,11 @@ using namespace mlir::attn::tile;
 /// An argument gets a unit stride by asking for the target's alignment.
 int64_t tile::getRowAlignment(Value buffer, const Target &target) {
   auto type = cast<MemRefType>(buffer.getType());
+  if (buffer.getDefiningOp<WorkspaceOp>() && type.getShape().back() > 0)
+    return std::gcd(
+        type.getShape().back() *
+            llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8),
+        target.bufferAlignment);
   if (!type.isLastDimUnitStride() || type.getLayout().isIdentity())
     return 1;
   return buffer.getDefiningOp<PagedOp>()
@@ -36,9 +41,12 @@ static Expr isInside(ThreadBuilder &b, Value buffer, ArrayRef<Expr> place) {
   return inside;
 }
 
-static Values toIndices(ArrayRef<Expr> place) {
-  return llvm::map_to_vector<6>(place,
-                                [](Expr i) -> Value { return i.toIndex(); });
+/// A place inside a buffer is not negative, which makes its address cheaper.
+template <typename Range>
+static Values toIndices(ThreadBuilder &b, const Range &place) {
+  return llvm::map_to_vector<6>(place, [&](Value index) {
+    return b.createOrFold<arith::IndexCastUIOp>(b.getIndexType(), index);
+  });
 }
 
 namespace {
@@ -83,11 +91,12 @@ public:
   }
 
   Values getIndices(int64_t reg) {
-    Values indices = toIndices(locate(isStretch() ? 0 : reg));
+    SmallVector<Expr> place = locate(isStretch() ? 0 : reg);
+    Values indices = toIndices(b, place);
     // Added after the widening, the offset becomes part of an address.
     if (isStretch())
       indices.back() =
-          b(indices.back()) + layout.getOffset(0, Unit::Register, reg);
+          place.back().toIndex() + layout.getOffset(0, Unit::Register, reg);
     return indices;
   }
 
@@ -185,7 +194,7 @@ static Value loadTogether(ThreadBuilder &b, LoadOp op, const Layout &layout) {
       SmallVector<Expr> place =
           b.locate(position, op.getBox(), op.getIndices());
       auto load = [&]() -> Values {
-        return {memref::LoadOp::create(b, op.getBuffer(), toIndices(place))};
+        return {memref::LoadOp::create(b, op.getBuffer(), toIndices(b, place))};
       };
       own = b(buildIf(b, isInside(b, op.getBuffer(), place), load,
                       Expr(b, op.getType().getElementType(), 0))[0]);
@@ -271,7 +280,7 @@ static LogicalResult storeTogether(ThreadBuilder &b, StoreOp op,
       op.getBox(), op.getIndices());
   Expr isWriter = b.isFirstHolder(layout, b.getLane() - reg);
   buildWhen(b, isWriter & isInside(b, op.getBuffer(), place), [&] {
-    memref::StoreOp::create(b, own, op.getBuffer(), toIndices(place));
+    memref::StoreOp::create(b, own, op.getBuffer(), toIndices(b, place));
   });
   return success();
 }
@@ -296,148 +305,10 @@ void tile::distribute(ThreadBuilder &b, StoreOp op, const Layout &layout) {
   });
 }
 
-bool tile::addsInBulk(LaunchOp launch, const Target &target) {
-  return target.hasCopyEngine && launch.getScheduleAttr().getBulkSums();
-}
-
-namespace {
-/// A thread's runs of registers in a 2-D sum. The threads' runs lie side by
-/// side, so that a warp's access is one stretch of memory. For a copy engine,
-/// so is its whole share.
-class SumRuns {
-public:
-  template <typename Op>
-  SumRuns(ThreadBuilder &b, Op op, const Layout &layout)
-      : b(b), layout(layout),
-        columns(op.getSums().getType().getShape().back()) {
-    auto rank = std::ssize(op.getIndices());
-    SmallVector<ReassociationIndices> groups;
-    for (auto [dim, index] : llvm::enumerate(op.getIndices())) {
-      groups.push_back({static_cast<int64_t>(dim)});
-      which.push_back(b(index).toIndex());
-    }
-    groups.push_back({rank, rank + 1});
-    flat = memref::CollapseShapeOp::create(b, op.getSums(), groups);
-
-    // Warps that divide the columns have a stretch each, so that a narrow sum
-    // lacks only the end of the last.
-    stride = b.target.lanesPerWarp;
-    if (!addsInBulk(op->template getParentOfType<LaunchOp>(), b.target))
-      stride *= layout.count(Unit::Warp, 0);
-    Expr thread = b.getThread();
-    first = thread / stride * (layout.count(Unit::Register) * stride) +
-            thread % stride * b.target.atomicWidth;
-  }
-
-  /// Calls `visit` with the first registers of runs that lie within the sum
-  /// together, and with whether they do.
-  void forEachBatch(function_ref<void(ArrayRef<int64_t>, Expr)> visit) const {
-    int64_t perWarp = layout.getShape()[1] / layout.count(Unit::Warp, 1);
-    SmallVector<int64_t> batches[2];
-    for (int64_t reg = 0; reg < layout.count(Unit::Register);
-         reg += b.target.atomicWidth)
-      batches[layout.getOffset(1, Unit::Register, reg) >= columns % perWarp]
-          .push_back(reg);
-    Expr start = b.getOffset(layout, 1, Unit::Warp, b.getWarp());
-    for (ArrayRef<int64_t> batch : batches) {
-      if (batch.empty())
-        continue;
-      int64_t room =
-          columns - layout.getOffset(1, Unit::Register, batch.back());
-      visit(batch, room > layout.getShape()[1] - perWarp
-                       ? Expr(b, b.getI1Type(), 1)
-                       : start < room);
-    }
-  }
-
-  Value getBuffer() const { return flat; }
-  Values getIndices(int64_t reg) const {
-    Values indices = which;
-    indices.push_back(first.toIndex() + reg * stride);
-    return indices;
-  }
-
-private:
-  ThreadBuilder &b;
-  const Layout &layout;
-  int64_t columns, stride;
-  Value flat;
-  Values which;
-  Expr first;
-};
-} // namespace
-
-/// The indices of an element of a 1-D sum, which lies in order.
-static Values locateInSum(ThreadBuilder &b, ValueRange which, Expr element) {
-  Values indices = llvm::map_to_vector<6>(
-      which, [&](Value index) -> Value { return b(index).toIndex(); });
-  indices.push_back(element.toIndex());
-  return indices;
-}
-
-static Expr getElement(ThreadBuilder &b, const Layout &layout, int64_t reg) {
-  return b.getOrigin(layout, 0) + layout.getOffset(0, Unit::Register, reg);
-}
-
-void tile::addToSum(ThreadBuilder &b, AccumulateOp op, Expr element,
-                    Value term) {
-  AtomicAddOp::create(b, b.fromElements(term), op.getSums(),
-                      locateInSum(b, op.getIndices(), element));
-}
-
-Value tile::distribute(ThreadBuilder &b, CollectOp op, const Layout &layout) {
-  if (layout.getRank() == 1)
-    return b.fromElements(llvm::map_to_vector(
-        llvm::seq(layout.count(Unit::Register)), [&](int64_t reg) -> Value {
-          return memref::LoadOp::create(
-              b, op.getSums(),
-              locateInSum(b, op.getIndices(), getElement(b, layout, reg)));
-        }));
-  int64_t width = b.target.atomicWidth;
-  auto type = VectorType::get(width, b.getF32Type());
-  Values elements(layout.count(Unit::Register));
-  SumRuns runs(b, op, layout);
-  auto load = [&](int64_t reg) -> Value {
-    return vector::LoadOp::create(b, type, runs.getBuffer(),
-                                  runs.getIndices(reg), /*nontemporal=*/false,
-                                  llvm::Align(width * sizeof(float)));
-  };
-  runs.forEachBatch([&](ArrayRef<int64_t> registers, Expr inside) {
-    loadBatch(b, registers, inside, type, load, elements);
-  });
-  return b.fromElements(elements);
-}
-
-void tile::distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout) {
-  int64_t width = b.target.atomicWidth;
-  Values elements = b.toElements(op->getOperand(0));
-  if (layout.getRank() == 1)
-    return buildWhen(b, b.isFirstHolder(layout), [&] {
-      for (int64_t reg : llvm::seq(std::ssize(elements)))
-        addToSum(b, op, getElement(b, layout, reg), elements[reg]);
-    });
-  SumRuns runs(b, op, layout);
-  runs.forEachBatch([&](ArrayRef<int64_t> registers, Expr inside) {
-    auto add = [&] {
-      for (int64_t reg : registers)
-        AtomicAddOp::create(
-            b, b.fromElements(ArrayRef(elements).slice(reg, width)),
-            runs.getBuffer(), runs.getIndices(reg));
-    };
-    getConstantIntValue(inside) ? add() : buildWhen(b, inside, add);
-  });
-}
-
 static Values getPlace(ThreadBuilder &b, ValueRange indices, int64_t reg,
                        Elements &scalars) {
   return llvm::map_to_vector<6>(
       indices, [&](Value index) { return scalars.get(b, index, reg); });
-}
-
-static Values toIndices(ThreadBuilder &b, ValueRange place) {
-  return llvm::map_to_vector<6>(place, [&](Value index) {
-    return b.createOrFold<arith::IndexCastUIOp>(b.getIndexType(), index);
-  });
 }
 
 Value tile::distribute(ThreadBuilder &b, GatherOp op, const Layout &layout,

@@ -31,20 +31,23 @@ Layout getCoalescedLayout(const Target &target, int64_t groups,
 /// Bytes to which the start of each of a buffer's rows is known to be aligned.
 int64_t getRowAlignment(Value buffer, const Target &target);
 
-/// Whether the copy engine adds to the launch's shared sums.
-bool addsInBulk(LaunchOp launch, const Target &target);
-
 Value distribute(ThreadBuilder &b, LoadOp op, const Layout &layout);
 Value distribute(ThreadBuilder &b, LoadRowsOp op, const Layout &layout);
 void distribute(ThreadBuilder &b, StoreOp op, const Layout &layout);
-Value distribute(ThreadBuilder &b, CollectOp op, const Layout &layout);
-void distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout);
-/// Adds `term` to one element of the 1-D sum that `op` adds to.
-void addToSum(ThreadBuilder &b, AccumulateOp op, Expr element, Value term);
 Value distribute(ThreadBuilder &b, GatherOp op, const Layout &layout,
                  Elements &scalars);
 void distribute(ThreadBuilder &b, ScatterAddOp op, const Layout &layout,
                 Elements &scalars);
+
+// DistributeSums.cpp
+
+/// Whether the copy engine adds to the launch's shared sums.
+bool addsInBulk(LaunchOp launch, const Target &target);
+
+Value distribute(ThreadBuilder &b, CollectOp op, const Layout &layout);
+void distribute(ThreadBuilder &b, AccumulateOp op, const Layout &layout);
+/// Adds `term` to one element of the 1-D tile that `op` adds to.
+void addToSum(ThreadBuilder &b, AccumulateOp op, Expr element, Value term);
 
 // DistributeVectors.cpp. Null is a failure that has been reported.
 

@@ -352,9 +352,12 @@ LogicalResult Inference::run() {
   for (int64_t rank : {2, 1})
     for (Value tile : tiles) {
       auto type = cast<VectorType>(tile.getType());
+      // A run of a tile that is only stored is one access.
+      int64_t run =
+          !links.contains(tile) && type.getElementType().isF32() ? 4 : 8;
       if (type.getRank() == rank && !layouts.contains(tile) &&
-          failed(assign(tile,
-                        getCoalescedLayout(target, groups, type.getShape()))))
+          failed(assign(
+              tile, getCoalescedLayout(target, groups, type.getShape(), run))))
         return failure();
     }
 

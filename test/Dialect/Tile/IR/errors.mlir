@@ -143,8 +143,16 @@ func.func @share(%a: memref<?x?xf32>, %i: i32, %x: vector<8xf32>) {
 // -----
 
 func.func @sum(%a: memref<?x4x8xf32>) {
-  // expected-error @+1 {{needs a dense buffer of 'vector<4x8xf32>', and an index for each}}
+  // expected-error @+1 {{needs a dense buffer that holds a 'vector<4x8xf32>', and an index for each}}
   %0 = tile.collect %a[] : memref<?x4x8xf32> -> vector<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @narrow_row_sum(%a: memref<8xf16>) {
+  // expected-error @+1 {{needs sums of f32 for a 1-D tile}}
+  %0 = tile.collect %a[] : memref<8xf16> -> vector<8xf32>
   return
 }
 

@@ -14,6 +14,9 @@ namespace mlir::attn {
 constexpr double kLargestScale = 0x1p60;
 /// That of the longest row. Where no row sees a key, the largest weight is 0.
 constexpr double kLeastWeight = 0x1p-30;
+/// Beside smaller weights, dP's bound stays as it is for this one. Many of them
+/// then still have a sum within its range.
+constexpr double kLeastBoundWeight = 0x1p-6;
 /// Half of E5M2's, since what is scaled to it is a bound from before rounding.
 constexpr double kLargestScoreGrad = 57344.0 / 2;
 

@@ -177,8 +177,8 @@ def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
 
 def Tile_AtomicAddOp : Tile_Op<"atomic_add"> {
   let summary = "One thread's addition of a short, aligned vector to memory";
-  let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$value,
-                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$buffer,
+  let arguments = (ins FixedVectorOfRankAndType<[1], [F16, F32]>:$value,
+                       Arg<MemRefOf<[F16, F32]>, "", [MemRead, MemWrite]>:$buffer,
                        Variadic<Index>:$indices);
   let assemblyFormat = [{
     $value `,` $buffer `[` $indices `]` attr-dict

@@ -54,15 +54,19 @@ def Tile_StoreOp : Tile_Op<"store"> {
 def Tile_AccumulateOp : Tile_Op<"accumulate"> {
   let summary = "Adds a tile to a sum that several work items share";
   let description = [{
-    The last dimensions of `sums` have the tile's shape, and `indices`,
-    which must be in bounds, choose among the others. Additions are atomic and
-    unordered. The target orders the elements of a 2-D sum as it likes, so
-    only `tile.collect`, with the same `groups` and `bulk_sums`, can read one.
-    `sums` may have fewer columns than the tile, whose others are then dropped.
-    With a `layout`, the operand is one thread's share of the tile.
+    The last dimensions of `sums`, as many as the tile has, make one sum. The
+    tile starts at `indices`, of which those within the sum may be left out if
+    they are zero. It must lie within the sum, unless it is wider than all of
+    it; the columns beyond are then dropped. Additions are atomic and unordered.
+    Each rounds to the type of `sums`, which only for a 2-D tile may be f16.
+
+    A GPU keeps a 2-D sum in blocks like the result of its matrix instruction,
+    and a tile starts at a block. So only `tile.collect` can read such a sum. On
+    a CPU, two tiles that overlap must start at one place. With a `layout`, the
+    operand is one thread's share of the tile.
   }];
   let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32]>:$tile,
-                       Arg<MemRefOf<[F32]>, "", [MemRead, MemWrite]>:$sums,
+                       Arg<MemRefOf<[F16, F32]>, "", [MemRead, MemWrite]>:$sums,
                        Variadic<I32>:$indices,
                        OptionalAttr<Tile_LayoutAttr>:$layout);
   let builders = [OpBuilder<(ins "Value":$tile, "Value":$sums,
@@ -77,7 +81,7 @@ def Tile_AccumulateOp : Tile_Op<"accumulate"> {
 
 def Tile_CollectOp : Tile_Op<"collect"> {
   let summary = "Reads a sum that an earlier launch accumulated";
-  let arguments = (ins Arg<MemRefOf<[F32]>, "", [MemRead]>:$sums,
+  let arguments = (ins Arg<MemRefOf<[F16, F32]>, "", [MemRead]>:$sums,
                        Variadic<I32>:$indices);
   let results = (outs FixedVectorOfRankAndType<[1, 2], [F32]>:$tile);
   let assemblyFormat = [{
