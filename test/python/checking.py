@@ -25,6 +25,6 @@ def check(operands, wanted="qkv", dout="random", dlse=None, deterministic=False,
     return results
 
 
-def check_with(operands, schedules, **options):
+def check_with(operands, schedules, function=check, **options):
     with kernels.override_schedules(schedules):
-        check(operands, **options)
+        function(operands, **options)

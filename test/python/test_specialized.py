@@ -1,5 +1,7 @@
 """Each warp-specialized default schedule, with several steps an item and several items a block."""
 
+from functools import partial
+
 import pytest
 import torch
 
@@ -92,6 +94,18 @@ def test_keys_without_queries_have_zero_gradients(check_on, target, dim):
 def test_items_go_round_a_window(check_on, target, packed):
     operands = draw("cpu", 1, 300, heads=12, kv_heads=1, dim=128)
     check_on(target, operands, segment_ids=DOCUMENTS if packed else None, window=(70, 5))
+
+
+def test_a_peeled_fp8_step_frees_its_slots(check_on, target):
+    if target == "sm_100f":
+        pytest.skip("no loop is rotated")
+    schedules = (
+        "forward = #tile.schedule<rows = 128, columns = 64, depth_multiple = 32, groups = 2, "
+        "stages = 3, rotate = 1>"
+    )
+    q, k, v = draw("cpu", 1, 40, 400, heads=1, dim=128)
+    check = partial(check_with, function=fp8_checking.check_eager)
+    check_on(target, [q, k, v, torch.randn_like(q)], schedules, using=check)
 
 
 @pytest.mark.parametrize("overflows", [False, True])

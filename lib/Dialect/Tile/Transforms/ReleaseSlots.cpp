@@ -3,6 +3,7 @@
 #include "attn/Dialect/Tile/Transforms/Launches.h"
 #include "attn/Dialect/Tile/Transforms/Passes.h"
 #include "attn/Dialect/Tile/Transforms/Products.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::attn::tile {
 #define GEN_PASS_DEF_RELEASESLOTSPASS
@@ -38,7 +39,13 @@ static void release(ReceiveOp receive) {
 static void encloseSlots(Block *block) {
   constexpr int64_t kFewestStages = 3;
   ReleaseOp first, last;
-  for (ReleaseOp op : block->getOps<ReleaseOp>()) {
+  for (Operation &next : *block) {
+    // The steps of a loop need the slots of one that was peeled from it.
+    if (first && isa<LoopLikeOpInterface>(next))
+      break;
+    auto op = dyn_cast<ReleaseOp>(next);
+    if (!op)
+      continue;
     auto receive = op.getSlot().getDefiningOp<ReceiveOp>();
     TypedValue<ChannelType> channel = receive.getChannel();
     if (channel.getType().getStages() < kFewestStages ||
