@@ -76,9 +76,9 @@ def test_every_second_set_of_heads_steps_the_other_way(check_on, target, device,
     columns = 128 if target == "sm_100f" else 64
     schedules = (
         f"backward = #tile.schedule<rows = 128, columns = {columns}, groups = 2, reverse = true, "
-        "set_kib = 1, exchange_stages = 1, store_panels = 1>"
+        "set_kib = 1, exchange_stages = 1>"
     )
-    operands = draw("cpu", 1, 250, heads=6, kv_heads=2, dim=64)
+    operands = draw("cpu", 1, 250, heads=6, kv_heads=2, dim=128)
     options = {"causal": True, "deterministic": deterministic}
     check_on(target, operands, schedules, using=check_with, **options)
 

@@ -55,7 +55,11 @@ WorkList::Shape Sweep::getWorkShape() const {
       batches, b.dim(problem.k, 2),
       (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
       schedule.getRows(), isShared};
-  if (problem.target->lanesPerWarp && schedule.getReverse())
+  // Narrow heads seldom fill the cache, and their loader has no register to
+  // spare for a direction.
+  constexpr int64_t kWidestNarrowHead = 64;
+  if (problem.target->lanesPerWarp && schedule.getReverse() &&
+      getDepth(problem.q) > kWidestNarrowHead)
     shape.itemsPerSet =
         Expr::index(b, schedule.getSetKib() * 1024) /
         (tiles * (packing.count * schedule.getRows() * rowBytes));
