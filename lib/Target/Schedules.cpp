@@ -28,7 +28,7 @@ ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
                            setKib, synchronous, groups, stages, exchangeStages,
                            prefetched, inRegisters, rotate, turns, storePanels,
                            bulkSums, guess, lead, loaderRegisters, leastReach,
-                           unbuffered);
+                           unbuffered, blocks);
 }
 
 static bool fits(const ScheduleRow &row, const KernelTraits &traits) {
@@ -40,6 +40,7 @@ static bool fits(const ScheduleRow &row, const KernelTraits &traits) {
          (!traits.modified || !row.needs.plain) &&
          (traits.onlyMasked || !row.needs.onlyMasked) &&
          (traits.diagonal || !row.needs.diagonal) &&
+         (!traits.paged || !row.needs.contiguous) &&
          traits.leastDepth >= row.needs.leastDepth &&
          traits.scoreOps >= row.needs.leastScoreOps &&
          traits.tableBits >= row.needs.leastTableBits &&

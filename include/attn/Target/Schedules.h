@@ -68,6 +68,8 @@ struct KernelTraits {
   bool diagonal = false;
   /// The narrowest of its operands' last dimensions.
   int64_t leastDepth = 0;
+  /// Whether its keys come through a page table.
+  bool paged = false;
 };
 
 /// The fields of a `#tile.schedule`, as a constant.
@@ -85,6 +87,7 @@ struct Schedule {
   int64_t storePanels = 0;
   bool bulkSums = false, guess = false;
   int64_t lead = 0, loaderRegisters = 24, leastReach = 0, unbuffered = 0;
+  int64_t blocks = 1;
 };
 
 constexpr int64_t kAnyBits = 0;
@@ -105,6 +108,8 @@ struct ScheduleRow {
     int64_t leastScoreOps = 0;
     bool diagonal = false;
     int64_t leastDepth = 0;
+    /// Not `paged`.
+    bool contiguous = false;
   } needs;
   Schedule schedule;
 };

@@ -54,6 +54,7 @@ static KernelTraits getTraits(const Problem &problem, Kernel kernel) {
     traits.scoreOps = static_cast<int64_t>(score->getOperations().size());
   traits.diagonal = problem.masks.band.right.has_value();
   traits.leastDepth = std::min(qkDepth, vDepth);
+  traits.paged = static_cast<bool>(problem.cache.lengths);
   traits.tableBits = countTableBits(problem);
   if (holdsKeys(kernel))
     std::swap(traits.residentLength, traits.streamedLength);
@@ -95,13 +96,17 @@ static FailureOr<ScheduleAttr> resize(Location loc, const Problem &problem,
              << " up to " << most;
     groups = rows / step * stepGroups;
   }
+  // Narrow steps have more stages, for which wide ones have no room.
+  int64_t stages = std::clamp(
+      old.getStages() * old.getColumns() / std::max<int64_t>(columns, 1),
+      std::min<int64_t>(old.getStages(), 2), old.getStages());
   return ScheduleAttr::get(
       loc.getContext(), rows, columns, old.getDepthMultiple(), old.getReverse(),
-      old.getSetKib(), old.getSynchronous(), groups, old.getStages(),
+      old.getSetKib(), old.getSynchronous(), groups, stages,
       old.getExchangeStages(), old.getPrefetched(), old.getInRegisters(),
       old.getRotate(), old.getTurns(), old.getStorePanels(), old.getBulkSums(),
       old.getGuess(), old.getLead(), old.getLoaderRegisters(),
-      old.getLeastReach(), old.getUnbuffered());
+      old.getLeastReach(), old.getUnbuffered(), /*blocks=*/1);
 }
 
 /// A copy engine cannot read the rows of a pool that are not aligned. An
@@ -138,7 +143,7 @@ mlir::attn::getSchedule(Location loc, const Problem &problem, Kernel kernel) {
     if ((kernel == Kernel::ForwardSplit || kernel == Kernel::ForwardShort) &&
         !hasDefaultSchedule(target, traits))
       traits.kernel = Kernel::Forward;
-    if (kernel == Kernel::BackwardKV)
+    if (kernel == Kernel::BackwardKV && !hasDefaultSchedule(target, traits))
       traits.kernel = Kernel::Backward;
     if (kernel == Kernel::PagedSplit && !hasDefaultSchedule(target, traits))
       traits.kernel = Kernel::Paged;

@@ -3,6 +3,7 @@
 #include "Channels.h"
 
 #include "PageRuns.h"
+#include "Pins.h"
 #include "Riders.h"
 #include "Roles.h"
 #include "Runs.h"
@@ -14,6 +15,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::attn;
@@ -24,8 +26,12 @@ Counter::Counter(ThreadBuilder &b)
   memref::StoreOp::create(b, b.i32(0), cell);
 }
 
+Expr Counter::get(ThreadBuilder &b) const {
+  return b(memref::LoadOp::create(b, cell));
+}
+
 Expr Counter::advance(ThreadBuilder &b) const {
-  Expr count = b(memref::LoadOp::create(b, cell));
+  Expr count = get(b);
   memref::StoreOp::create(b, count + 1, cell);
   return count;
 }
@@ -119,16 +125,30 @@ static bool isWriter(Operation *op) {
   return isa<FetchOp, SendOp, PostOp, HandOverOp>(op);
 }
 
+/// Of a role's outer loop, the body, if `op` stands in the test before it.
+static Block *getTestedBody(Operation *op) {
+  auto loop = dyn_cast<scf::WhileOp>(op->getParentOp());
+  bool isTest = loop && op->getBlock() == loop.getBeforeBody() &&
+                isa<RoleOp>(loop->getParentOp());
+  return isTest ? loop.getAfterBody() : nullptr;
+}
+
 /// Ends that are used in the same blocks move in step. They share a counter,
 /// since a role has few registers to spare.
 void Channels::countPayloads(ThreadBuilder &b) {
-  llvm::MapVector<std::pair<Value, unsigned>, SmallVector<Operation *>> ends;
+  llvm::MapVector<std::tuple<Operation *, Value, unsigned>,
+                  SmallVector<Operation *>>
+      ends;
   launch.walk([&](Operation *op) {
     if (isWriter(op) || isa<ReceiveOp, TakeOp, TakeOverOp>(op))
-      ends[{op->getOperand(0), isWriter(op)}].push_back(op);
+      ends[{op->getParentOfType<RoleOp>(), op->getOperand(0), isWriter(op)}]
+          .push_back(op);
   });
   auto getBlocks = [](ArrayRef<Operation *> users) {
-    return llvm::map_range(users, std::mem_fn(&Operation::getBlock));
+    return llvm::map_range(users, [users](Operation *user) {
+      Block *body = users.size() == 1 ? getTestedBody(user) : nullptr;
+      return body ? body : user->getBlock();
+    });
   };
   SmallVector<ArrayRef<Operation *>> pending(llvm::make_second_range(ends));
   while (!pending.empty()) {
@@ -139,14 +159,23 @@ void Channels::countPayloads(ThreadBuilder &b) {
     auto twins = llvm::make_filter_range(pending, isTwin);
     Counter counter(b);
     for (auto [use, first] : llvm::enumerate(leader)) {
+      // The leader comes first in the walk, and so in a test if any twin does.
       Operation *earliest = first;
       for (ArrayRef<Operation *> twin : twins)
-        if (twin[use]->isBeforeInBlock(earliest))
+        if (twin[use]->getBlock() == first->getBlock() &&
+            twin[use]->isBeforeInBlock(earliest))
           earliest = twin[use];
       ThreadBuilder at(earliest, b.target);
       Value count = counter.advance(at);
-      for (ArrayRef<Operation *> twin : twins)
-        counts[twin[use]] = count;
+      for (ArrayRef<Operation *> twin : twins) {
+        if (twin[use]->getBlock() == first->getBlock()) {
+          counts[twin[use]] = count;
+          continue;
+        }
+        // Unpinned, its stage and parity would be kept from the test on.
+        at.setInsertionPoint(twin[use]);
+        counts[twin[use]] = at(pin(at, counter.get(at))[0]) - 1;
+      }
     }
     llvm::erase_if(pending, isTwin);
   }
@@ -287,6 +316,9 @@ LogicalResult Channels::lower(ThreadBuilder &b, FetchOp op) {
     return op.emitOpError("has a box beyond the copy engine's ") << kLargestBox;
 
   Stage stage = acquire(b, op);
+  // LLVM would keep each panel's constant address in a register of its own.
+  if (op.getChannel().getType().getStages() == 1)
+    stage.offset = pin(b, stage.offset)[0];
   nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, Expr::index(b, bytes),
                                           stage.full, Value());
   auto copy = [&](Value buffer, ValueRange indices, ArrayRef<int64_t> box,

@@ -14,6 +14,7 @@ public:
   Counter() = default;
   explicit Counter(ThreadBuilder &b);
 
+  Expr get(ThreadBuilder &b) const;
   /// Returns the count, and raises it by one.
   Expr advance(ThreadBuilder &b) const;
 

@@ -1,7 +1,6 @@
 //===- KernelsToNVVM.cpp - Outlined kernels to the LLVM dialect -----------===//
 
 #include "../GPUCommon/KernelsToLLVM.h"
-#include "Roles.h"
 #include "attn/Conversion/TileToNVGPU/Passes.h"
 #include "attn/Dialect/Tile/Transforms/HostPasses.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -74,12 +73,6 @@ static void markAsKernel(func::FuncOp function) {
   function.walk([&](NVVM::Tcgen05AllocOp) {
     function->setAttr(NVVMDialect::getMinctasmAttrName(),
                       b.getI32IntegerAttr(1));
-  });
-  // ptxas honours setmaxnreg only if it knows the count at the start.
-  function.walk([&](NVVM::SetMaxRegisterOp) {
-    function->setAttr(NVVMDialect::getMaxnregAttrName(),
-                      b.getI32IntegerAttr(static_cast<int32_t>(
-                          getEntryRegisters(threads.getInt()))));
   });
 }
 

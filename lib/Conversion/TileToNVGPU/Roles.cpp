@@ -19,7 +19,8 @@ static constexpr int64_t kRegisterFile = 65536, kMostRegisters = 255,
 /// The last of the named barriers; turns take the first ones.
 static constexpr int64_t kRoleBarrier = 15;
 
-int64_t tile::getEntryRegisters(int64_t threads) {
+/// What each thread has at its start, if a processor runs so many.
+static int64_t getEntryRegisters(int64_t threads) {
   return std::min(kRegisterFile / threads / kRegisterStep * kRegisterStep,
                   kMostRegisters);
 }
@@ -65,10 +66,19 @@ LogicalResult tile::lowerRoles(ThreadBuilder &b, LaunchOp launch,
   // The single threads share a group, which gives up registers to the others.
   auto groups = static_cast<int64_t>(whole.front().getGroups());
   int64_t entry =
-      getEntryRegisters((groups + 1) * b.target.getThreadsPerGroup());
+      getEntryRegisters((groups + 1) * b.target.getThreadsPerGroup() *
+                        launch.getScheduleAttr().getBlocks());
   int64_t pool = entry * (groups + 1);
   int64_t raised = (pool - launch.getScheduleAttr().getLoaderRegisters()) /
                    groups / kRegisterStep * kRegisterStep;
+  if (entry < kMostRegisters && raised < entry)
+    return launch.emitOpError("has 'loader_registers' beyond the ")
+           << entry << " that each of its threads starts with";
+  // ptxas honours setmaxnreg only if it knows the count at the start.
+  if (entry < kMostRegisters)
+    launch->setDiscardableAttr(
+        NVVM::NVVMDialect::getMaxnregAttrName(),
+        b.getI32IntegerAttr(static_cast<int32_t>(entry)));
   auto setRegisters = [&](int64_t count, SetMaxRegisterAction action) {
     if (entry < kMostRegisters)
       NVVM::SetMaxRegisterOp::create(b, count, action);
@@ -85,15 +95,12 @@ LogicalResult tile::lowerRoles(ThreadBuilder &b, LaunchOp launch,
   b.setInsertionPoint(branch.elseYield());
   setRegisters(pool - raised * groups, SetMaxRegisterAction::decrease);
   for (RoleOp role : single) {
-    int64_t first = std::exchange(warps, warps + getThreads(role));
-    Expr warp = b.getWarp();
-    buildWhen(
-        b,
-        first + 1 == warps ? warp.eq(first) : (warp >= first) & (warp < warps),
-        [&] {
-          buildWhen(b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()),
-                    [&] { inlineRole(b, role); });
-        });
+    warps += getThreads(role);
+    branch = scf::IfOp::create(b, b.getWarp() < warps, /*withElseRegion=*/true);
+    b.setInsertionPoint(branch.thenYield());
+    buildWhen(b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()),
+              [&] { inlineRole(b, role); });
+    b.setInsertionPoint(branch.elseYield());
   }
   return success();
 }

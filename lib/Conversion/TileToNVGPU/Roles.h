@@ -7,9 +7,6 @@
 
 namespace mlir::attn::tile {
 
-/// The registers that each thread of a block of `threads` has at its start.
-int64_t getEntryRegisters(int64_t threads);
-
 /// Replaces the roles of `launch`, if it has any. `finish` adds the last code
 /// of the warps that share tiles.
 LogicalResult lowerRoles(ThreadBuilder &b, LaunchOp launch,

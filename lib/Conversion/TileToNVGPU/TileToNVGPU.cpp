@@ -106,6 +106,13 @@ static void spareRegisters(ThreadBuilder &b, LaunchOp launch) {
       pinInvariants(b, loop.getRegion());
 }
 
+/// The shared memory of each of the blocks that share a processor. Each of them
+/// costs the system a KiB.
+static int64_t getSharedRoom(const Target &target, int64_t blocks) {
+  constexpr int64_t kReserved = 1024;
+  return (target.sharedBytes + kReserved) / blocks - kReserved;
+}
+
 static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
                                  Transposes &transposes) {
   if (!launch.getThreads())
@@ -138,15 +145,19 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
   TensorMemory tensorMemory;
   if (failed(tensorMemory.initialize(b, launch, memory)))
     return failure();
-  if (memory.size() > target.sharedBytes)
+  int64_t blocks =
+      launch.getSchedule() ? launch.getScheduleAttr().getBlocks() : 1;
+  int64_t room = getSharedRoom(target, blocks);
+  if (memory.size() > room)
     return launch.emitOpError("needs ")
            << memory.size() << " bytes of shared memory, but " << target.name
-           << " has " << target.sharedBytes;
+           << " has " << room
+           << (blocks > 1 ? " for each of " + Twine(blocks) + " blocks"
+                          : Twine());
   // Synchronous kernels must also fit the consumer cards.
   constexpr int64_t kLeastSharedBytes = int64_t{99} * 1024;
   lowerUnalignedAccesses(launch, target, memory,
-                         target.hasCopyEngine ? target.sharedBytes
-                                              : kLeastSharedBytes);
+                         target.hasCopyEngine ? room : kLeastSharedBytes);
   launch.setSharedBytes(memory.size());
 
   for (Operation *op : ops) {

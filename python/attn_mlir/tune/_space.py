@@ -13,7 +13,10 @@ _SWITCH = ("false", "true")
 
 # Fields that only make sense together change together.
 _GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
-    ("rows", "groups"): [(64, 1), (64, 2), (128, 2), (192, 3), (256, 2)],
+    ("rows", "groups", "blocks"): [
+        *((rows, groups, 1) for rows, groups in [(64, 1), (64, 2), (128, 2), (192, 3), (256, 2)]),
+        *((256, 4, 1), (64, 1, 2), (64, 1, 3)),
+    ],
     ("columns",): [(n,) for n in (32, 48, 64, 80, 96, 112, 128, 160, 176, 192)],
     ("rows", "groups", "columns", "stages", "store_panels"): [
         (128, 2, 128, 2, 2),
@@ -54,7 +57,7 @@ _TUNABLE = ("forward", "backward", "backward_q", "prepare")
 def defaults(variant: Variant, target: str) -> Schedules:
     """Reads the compiler's choices from the IR that it makes."""
     converted = _tools.transform(variant.build(), f"--convert-attn-to-tile=target={target}")
-    launches = re.findall(r'tile\.launch "(\w+)" items \S+ schedule \S*<(.*?)>', converted)
+    launches = re.findall(r'tile\.launch "(\w+)" items .*? schedule \S*<(.*?)>', converted)
     return {
         kernel: dict(re.findall(r"(\w+) = (\w+)", fields))
         for kernel, fields in launches

@@ -8,12 +8,11 @@
 
 // CHECK-LABEL: llvm.func @entry(
 // CHECK-SAME:    %arg5: !llvm.ptr {llvm.align = 64 : i64, llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant}
-// CHECK-SAME:    nvvm.kernel, nvvm.maxnreg = 168 : i32, nvvm.reqntid = array<i32: 384, 1, 1>
+// CHECK-SAME:    nvvm.kernel, nvvm.reqntid = array<i32: 384, 1, 1>
 // CHECK:         llvm.mlir.addressof @shared_memory
 // CHECK:         nvvm.read.ptx.sreg.tid.x
 // CHECK:         red.global.add.v4.f32
 func.func @entry(%sums: memref<?xf32>, %map: !tile.tensor_map) attributes {tile.threads = 384} {
-  nvvm.setmaxregister increase 240
   %memory = tile.shared_memory : !shared
   %thread = gpu.thread_id x
   %ones = arith.constant dense<1.0> : vector<4xf32>

@@ -177,11 +177,12 @@ tile.program @turns() attributes {target = "sm_90a"} {
 // Each role of one thread has a warp of the last group.
 
 // CHECK-LABEL: tile.program @three_roles
+// CHECK:       nvvm.maxnreg = 168
 // CHECK:       nvvm.setmaxregister decrease 24
-// CHECK:       arith.cmpi eq, %{{.*}}, %c8_i32
+// CHECK:       arith.cmpi slt, %{{.*}}, %c9_i32
 // CHECK:         nvvm.elect.sync
 // CHECK:           nvgpu.mbarrier.arrive
-// CHECK:       arith.cmpi eq, %{{.*}}, %c9_i32
+// CHECK:       arith.cmpi slt, %{{.*}}, %c10_i32
 // CHECK:         nvvm.elect.sync
 // CHECK:           nvgpu.mbarrier.arrive
 tile.program @three_roles() attributes {target = "sm_90a"} {

@@ -28,7 +28,7 @@ LogicalResult ScheduleAttr::verify(
     int64_t groups, int64_t stages, int64_t exchangeStages, int64_t prefetched,
     int64_t inRegisters, int64_t rotate, bool, int64_t storePanels, bool, bool,
     int64_t lead, int64_t loaderRegisters, int64_t leastReach,
-    int64_t unbuffered) {
+    int64_t unbuffered, int64_t blocks) {
   struct Field {
     StringRef name;
     int64_t value, least, most, multiple = 1;
@@ -46,7 +46,7 @@ LogicalResult ScheduleAttr::verify(
         Field{"store_panels", storePanels, 0, 8}, Field{"lead", lead, 0, 8},
         Field{"loader_registers", loaderRegisters, 24, 128, 8},
         Field{"least_reach", leastReach, 0, 1 << 16},
-        Field{"unbuffered", unbuffered, 0, 8}}) {
+        Field{"unbuffered", unbuffered, 0, 8}, Field{"blocks", blocks, 1, 4}}) {
     if (field.value < field.least || field.value > field.most)
       return emitError() << "'" << field.name << "' is " << field.value
                          << ", but must lie between " << field.least << " and "

@@ -1,4 +1,4 @@
-//===- AssignRoles.cpp - Loading, issuing and computing roles -------------===//
+//===- AssignRoles.cpp - Planning, loading, issuing and computing ---------===//
 
 #include "Slice.h"
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
@@ -97,7 +97,9 @@ static LogicalResult assignRoles(LaunchOp launch, const Target &target) {
   auto isGiven = [&](Value value) {
     return isShared(value) || itemScalars.contains(value);
   };
-  Slice compute(body, isGiven), issue(body, isGiven);
+  Slice load(body, isGiven), issue(body, isGiven), compute(body, isGiven);
+  for (FetchOp op : collectOps<FetchOp>(launch))
+    load.add(op.getOperation());
   body.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<scf::ForOp, scf::IfOp>(op))
       return WalkResult::advance();
@@ -108,10 +110,10 @@ static LogicalResult assignRoles(LaunchOp launch, const Target &target) {
   });
   SetVector<Value> inputs(llvm::from_range, compute.getInputs());
   inputs.insert_range(issue.getInputs());
+  inputs.insert_range(load.getInputs());
   SmallVector<Value> posted =
       llvm::filter_to_vector(inputs, std::not_fn(isShared));
   ValueRange postedRange(posted);
-  SmallVector<FetchOp> fetches = collectOps<FetchOp>(launch);
 
   auto b = ImplicitLocOpBuilder::atBlockEnd(launch.getLoc(), &body);
   Value mail;
@@ -120,26 +122,18 @@ static LogicalResult assignRoles(LaunchOp launch, const Target &target) {
         b, ChannelType::get(b.getContext(), 2,
                             b.getTupleType(postedRange.getTypes())));
 
-  // The post comes before any fetch, which might wait for the other roles.
-  startRole(b, launch, "load", 0);
-  IRMapping loader;
+  startRole(b, launch, "plan", 0);
+  IRMapping planner;
   Slice describe(body, isShared);
   for (Value value : posted)
     describe.add(value);
-  describe.clone(b, loader);
+  for (LimitOp op : body.getOps<LimitOp>())
+    describe.add(op.getOperation());
+  describe.clone(b, planner);
   if (mail)
     PostOp::create(b, mail, llvm::map_to_vector(posted, [&](Value value) {
-                     return loader.lookupOrDefault(value);
+                     return planner.lookupOrDefault(value);
                    }));
-  Slice fetch(body, [&](Value value) {
-    return isShared(value) ||
-           (value.getParentBlock() == &body && loader.contains(value));
-  });
-  for (FetchOp op : fetches)
-    fetch.add(op.getOperation());
-  for (LimitOp op : body.getOps<LimitOp>())
-    fetch.add(op.getOperation());
-  fetch.clone(b, loader);
 
   auto follow = [&](const Slice &slice) {
     IRMapping mapping;
@@ -148,6 +142,8 @@ static LogicalResult assignRoles(LaunchOp launch, const Target &target) {
                   TakeOp::create(b, postedRange.getTypes(), mail).getResults());
     slice.clone(b, mapping);
   };
+  startRole(b, launch, "load", 0);
+  follow(load);
   if (auto areas = body.getOps<AreaOp>(); !areas.empty()) {
     startRole(b, launch, "product", 0, (*areas.begin()).countSlabs());
     follow(issue);

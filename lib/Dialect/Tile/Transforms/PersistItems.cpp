@@ -1,4 +1,4 @@
-//===- PersistItems.cpp - One block for each processor --------------------===//
+//===- PersistItems.cpp - Blocks that last for many items -----------------===//
 
 #include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "attn/Dialect/Tile/Transforms/Launches.h"
@@ -17,23 +17,57 @@ using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
-/// Wraps the body of `role` in a loop over items below `items`. `first` and
-/// `next` build the code that gives each item.
+/// Wraps the body of `role` in a loop over items below `items`. `next` builds
+/// the code that gives each item, from the `state` that `finish` gave at the
+/// end of the one before.
 static void loopOverItems(ImplicitLocOpBuilder &b, RoleOp role, Value item,
-                          Value items, function_ref<Value()> first,
-                          function_ref<Value()> next) {
+                          Value items, ValueRange state,
+                          function_ref<Value(ValueRange)> next,
+                          function_ref<Values()> finish) {
   auto ops = llvm::to_vector(llvm::make_pointer_range(*role.getBody()));
-  b.setInsertionPointToStart(role.getBody());
-  buildWhile(
-      b, first(),
-      [&](ValueRange current) -> Value { return Expr(b, current[0]) < items; },
-      [&](ValueRange current) -> Values {
+  b.setInsertionPointToEnd(role.getBody());
+  scf::WhileOp::create(
+      b, item.getType(), state,
+      [&](OpBuilder &, Location, ValueRange old) {
+        Expr current(b, next(old));
+        scf::ConditionOp::create(b, current < items, current);
+      },
+      [&](OpBuilder &, Location, ValueRange current) {
         Block *body = b.getInsertionBlock();
         for (Operation *op : ops)
           op->moveBefore(body, body->end());
         replaceAllUsesInRegionWith(item, current[0], *body->getParent());
-        return {next()};
+        scf::YieldOp::create(b, finish());
       });
+}
+
+/// Calls `signal` once on each way through `block`, a few steps before its
+/// fetches end.
+static void signalNearEnd(ImplicitLocOpBuilder &b, Block &block,
+                          function_ref<void()> signal) {
+  constexpr int64_t kStepsAhead = 3;
+  auto ops = llvm::reverse(block);
+  auto last = llvm::find_if(ops, [](Operation &op) {
+    return op.getNumRegions() && !collectOps<FetchOp>(&op).empty();
+  });
+  if (last == ops.end()) {
+    b.setInsertionPointToStart(&block);
+    return signal();
+  }
+  if (auto branch = dyn_cast<scf::IfOp>(*last); branch && branch.elseBlock()) {
+    signalNearEnd(b, *branch.thenBlock(), signal);
+    return signalNearEnd(b, *branch.elseBlock(), signal);
+  }
+  auto loop = dyn_cast<scf::ForOp>(*last);
+  if (!loop || loop.getConstantStep() != 1) {
+    b.setInsertionPointAfter(&*last);
+    return signal();
+  }
+  b.setInsertionPoint(loop);
+  Expr moment = Expr(b, loop.getUpperBound()) - (kStepsAhead + 1);
+  buildWhen(b, moment < loop.getLowerBound(), signal);
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  buildWhen(b, moment.eq(loop.getInductionVar()), signal);
 }
 
 static LogicalResult persistItems(LaunchOp launch, const Target &) {
@@ -47,7 +81,8 @@ static LogicalResult persistItems(LaunchOp launch, const Target &) {
   ImplicitLocOpBuilder b(launch.getLoc(), launch);
   Type i32 = b.getI32Type();
   Value items = launch.getItems();
-  Expr blocks = Expr(b, ProcessorCountOp::create(b, i32)).min(items);
+  Expr processors(b, ProcessorCountOp::create(b, i32));
+  Expr blocks = (processors * launch.getScheduleAttr().getBlocks()).min(items);
   launch.getItemsMutable().assign(blocks);
   Value counter =
       WorkspaceOp::create(b, MemRefType::get({1}, i32), ValueRange(),
@@ -56,32 +91,41 @@ static LogicalResult persistItems(LaunchOp launch, const Target &) {
   b.setInsertionPoint(roles.front());
   Value mail = ChannelOp::create(
       b, ChannelType::get(b.getContext(), 2, b.getTupleType(i32)));
-  auto post = [&](Value item) {
+  // The next item should be ready when the loader is, but a block that claimed
+  // it long before would spoil the balance.
+  Value pace;
+  if (RoleOp loader = roles[1]; !collectOps<FetchOp>(loader).empty()) {
+    pace = ChannelOp::create(
+        b, ChannelType::get(b.getContext(), 1, b.getTupleType(i32)));
+    signalNearEnd(b, *loader.getBody(),
+                  [&] { PostOp::create(b, pace, Expr::i32(b, 0)); });
+  }
+  SmallVector<LimitOp> limits = collectOps<LimitOp>(roles.front());
+  // The first item is claimed too, since a block may start late.
+  auto claim = [&](ValueRange counts) {
+    Expr item(b, memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi,
+                                             Expr::i32(b, 1), counter,
+                                             Expr::index(b, 0)));
+    for (Value count : counts)
+      item = (item < count).select(item, items);
     PostOp::create(b, mail, item);
     return item;
   };
-  // The first item is claimed too, since a block may start late.
-  auto claim = [&] {
-    return Expr(b, memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi,
-                                               Expr::i32(b, 1), counter,
-                                               Expr::index(b, 0)));
+  auto finish = [&] {
+    if (pace)
+      TakeOp::create(b, i32, pace);
+    return llvm::map_to_vector<6>(
+        limits, [](LimitOp limit) -> Value { return limit.getCount(); });
   };
-  SmallVector<LimitOp> limits = collectOps<LimitOp>(roles.front());
-  auto claimNext = [&] {
-    Expr item = claim();
-    for (LimitOp limit : limits) {
-      item = (item < limit.getCount()).select(item, items);
-      limit.erase();
-    }
-    return post(item);
-  };
-  auto take = [&] { return TakeOp::create(b, i32, mail).getResult(0); };
-
-  loopOverItems(
-      b, roles.front(), launch.getItem(), items, [&] { return post(claim()); },
-      claimNext);
+  loopOverItems(b, roles.front(), launch.getItem(), items,
+                Values(limits.size(), items), claim, finish);
+  for (LimitOp limit : limits)
+    limit.erase();
   for (RoleOp role : llvm::drop_begin(roles))
-    loopOverItems(b, role, launch.getItem(), items, take, take);
+    loopOverItems(
+        b, role, launch.getItem(), items, {},
+        [&](ValueRange) { return TakeOp::create(b, i32, mail).getResult(0); },
+        [] { return Values(); });
   return success();
 }
 

@@ -5,25 +5,28 @@
 !slot = !tile.slot<!tile>
 !tiles = !tile.channel<2, !tile>
 
-// Both roles get the loop. The loader alone reads the item's description, and
-// posts what the other role needs of it before its first fetch.
+// The planner alone reads the item's description, and posts what the others need
+// of it. Both of those get the loop.
 
 // CHECK-LABEL: tile.program @roles
 // CHECK:       ^bb0(%[[ITEM:.*]]: i32):
 // CHECK-NEXT:  %[[TILES:.*]] = tile.channel : <2, vector<64x64xf16>>
-// CHECK-NEXT:  %[[MAIL:.*]] = tile.channel : <2, tuple<i32>>
-// CHECK-NEXT:  tile.role "load" groups 0 {
+// CHECK-NEXT:  %[[MAIL:.*]] = tile.channel : <2, tuple<i32, i32>>
+// CHECK-NEXT:  tile.role "plan" groups 0 {
 // CHECK-NEXT:    arith.index_cast %[[ITEM]]
 // CHECK-NEXT:    %[[STEPS:.*]] = memref.load
-// CHECK-NEXT:    tile.post %[[STEPS]] into %[[MAIL]]
-// CHECK-NEXT:    scf.for %[[J:.*]] = %c0_i32 to %[[STEPS]] step %c1_i32 : i32 {
-// CHECK-NEXT:      tile.fetch %{{.*}}[%[[J]], %[[ITEM]]] {{.*}} into %[[TILES]]
+// CHECK-NEXT:    tile.post %[[STEPS]], %[[ITEM]] into %[[MAIL]]
+// CHECK-NEXT:  }
+// CHECK-NEXT:  tile.role "load" groups 0 {
+// CHECK-NEXT:    %[[GIVEN:.*]]:2 = tile.take %[[MAIL]]
+// CHECK-NEXT:    scf.for %[[J:.*]] = %c0_i32 to %[[GIVEN]]#0 step %c1_i32 : i32 {
+// CHECK-NEXT:      tile.fetch %{{.*}}[%[[J]], %[[GIVEN]]#1] {{.*}} into %[[TILES]]
 // CHECK-NEXT:    }
 // CHECK-NEXT:  }
 // CHECK-NEXT:  tile.role "compute" groups 2 {
-// CHECK-NEXT:    %[[TAKEN:.*]] = tile.take %[[MAIL]]
+// CHECK-NEXT:    %[[TAKEN:.*]]:2 = tile.take %[[MAIL]]
 // CHECK-NEXT:    arith.constant
-// CHECK-NEXT:    %[[SUM:.*]] = scf.for %{{.*}} = %c0_i32 to %[[TAKEN]] step %c1_i32 iter_args
+// CHECK-NEXT:    %[[SUM:.*]] = scf.for %{{.*}} = %c0_i32 to %[[TAKEN]]#0 step %c1_i32 iter_args
 // CHECK-NEXT:      tile.receive %[[TILES]]
 // CHECK-NEXT:      tile.product
 // CHECK-NEXT:      tile.await

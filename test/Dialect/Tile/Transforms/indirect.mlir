@@ -1,14 +1,17 @@
 // RUN: attn-opt %s --split-input-file --verify-diagnostics \
 // RUN:   --attn-schedule-pipeline=target=sm_90a | FileCheck %s
 
-// The loading role makes the view, and claims no item beyond the limit.
-// CHECK-LABEL: tile.role "load"
-// CHECK-DAG: %[[COUNT:.*]] = memref.load
-// CHECK-DAG: %[[VIEW:.*]] = tile.paged
-// CHECK: tile.fetch %[[VIEW]]
-// CHECK: memref.atomic_rmw
-// CHECK: arith.cmpi slt, %{{.*}}, %[[COUNT]]
+// The planner claims no item beyond the limit, and the loader makes the view.
+// CHECK-LABEL: tile.role "plan"
+// CHECK: scf.while (%[[LIMIT:.*]] = %c50_i32)
+// CHECK: %[[ITEM:.*]] = memref.atomic_rmw
+// CHECK: arith.cmpi slt, %[[ITEM]], %[[LIMIT]]
+// CHECK: %[[COUNT:.*]] = memref.load
 // CHECK-NOT: tile.limit
+// CHECK: scf.yield %[[COUNT]]
+// CHECK-LABEL: tile.role "load"
+// CHECK: %[[VIEW:.*]] = tile.paged
+// CHECK: tile.fetch %[[VIEW]]
 !pool = memref<?x?x64xf16>
 tile.program @square(%pool: !pool, %table: memref<?x?xi32>, %count: memref<i32>,
                      %out: memref<?x64x64xf32> {tile.written}) attributes {target = "sm_90a"} {

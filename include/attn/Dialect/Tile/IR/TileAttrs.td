@@ -40,6 +40,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     | `loader_registers` | What each thread of the loading role keeps |
     | `least_reach` | If rows meet fewer columns than this on average, other kernels do the work |
     | `unbuffered` | Streamed operands, counted from the last, that have one stage only |
+    | `blocks` | Persistent blocks that share each processor |
   }];
   let parameters = (ins
     "int64_t":$rows,
@@ -61,7 +62,8 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"0">:$lead,
     Tile_Count<"24">:$loader_registers,
     Tile_Count<"0">:$least_reach,
-    Tile_Count<"0">:$unbuffered
+    Tile_Count<"0">:$unbuffered,
+    Tile_Count<"1">:$blocks
   );
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -63,21 +63,22 @@ def TakeTurnsPass : Tile_Pass<"tile-take-turns"> {
 }
 
 def AssignRolesPass : Tile_Pass<"tile-assign-roles"> {
-  let summary = "Split a launch into a loading and a computing role";
+  let summary = "Split a launch into a planning, a loading and a computing role";
   let description = [{
     Each role gets the slice of the body that it needs, so their loops have the
-    same trips. Scalars that describe the item are worked out by the loader,
+    same trips. Scalars that describe the item are worked out by the planner,
     which runs ahead, and posted to the others. Products in tensor memory get a
-    third role, which issues them.
+    fourth role, which issues them.
   }];
 }
 
 def PersistItemsPass : Tile_Pass<"tile-persist-items"> {
-  let summary = "Run a launch's items on one block for each processor";
+  let summary = "Run a launch's items on the schedule's `blocks` for each processor";
   let description = [{
     A block's first role claims the next item from a counter and posts it to
-    the others. Channels keep their state from item to item, so an item's loads
-    overlap the end of the one before.
+    the others. A planner does so when the loader is a few steps from its end.
+    Channels keep their state from item to item, so an item's loads overlap the
+    end of the one before.
   }];
 }
 
