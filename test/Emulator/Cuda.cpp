@@ -51,5 +51,6 @@ static llvm::Error emulate(const mock::Launch &launch) {
   state.isBlackwell =
       llvm::StringRef(std::getenv("ATTN_EMULATED_GPU")) == "B200";
   // So that a persistent block has several items even in a small problem.
-  state.hopperProcessors = 2;
+  const char *processors = std::getenv("ATTN_EMULATED_PROCESSORS");
+  state.hopperProcessors = processors ? std::stoi(processors) : 2;
 }

@@ -6,7 +6,10 @@ import torch
 
 import attn_mlir.torch
 import reference
+from attn_mlir.core.spec import Spec
 from attn_mlir.runtime import kernels
+from attn_mlir.runtime.variants import Variant
+from attn_mlir.tune import _space
 
 
 def check(operands, wanted="qkv", dout="random", dlse=None, deterministic=False, **options):
@@ -28,3 +31,12 @@ def check(operands, wanted="qkv", dout="random", dlse=None, deterministic=False,
 def check_with(operands, schedules, function=check, **options):
     with kernels.override_schedules(schedules):
         function(operands, **options)
+
+
+def force_sums(dim, is_packed):
+    """Hopper's schedule of the backward, made to add to dQ's sums even in short rows."""
+    ids = (("segment_ids", "int32", ()),) * is_packed
+    variant = Variant(Spec(), "bfloat16", dim, dim, 1, ids).backward()
+    fields = _space.defaults(variant, "sm_90a")["backward"]
+    assert int(fields["least_reach"]) > 300
+    return _space.spell({"backward": fields | {"least_reach": "1"}})

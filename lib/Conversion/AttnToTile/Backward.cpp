@@ -15,6 +15,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
+#include "PartSums.h"
 #include "QuerySums.h"
 #include "Repairs.h"
 #include "Residues.h"
@@ -28,6 +29,14 @@ using namespace mlir::attn;
 using tile::ScheduleAttr;
 
 namespace {
+/// What an item of a sweep of the keys has found.
+struct KeySums {
+  /// By the buffers that they are for.
+  llvm::SmallMapVector<Value, Expr, 2> grads;
+  /// Each row's largest dS; null if another sweep measures that.
+  Expr largest;
+};
+
 class Backward {
 public:
   Backward(const ImplicitLocOpBuilder &builder, const Problem &problem);
@@ -44,6 +53,9 @@ private:
   /// Each of the three may be null.
   void sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
                  const QuerySums *sums, const Repairs &repairs);
+  void storeKeySums(const Item &item, const KeySums &sums);
+  /// `result` is `kGrad` or `vGrad`.
+  void finishKeys(Value result, Expr sum, const Rows &rows);
   void finishQueries(const QuerySums &sums, const Rows &rows,
                      const Repairs &repairs);
   void sweepQueries(const Item &item, const Repairs &repairs);
@@ -69,6 +81,7 @@ private:
       problem.residues.centers ? b.headsFirst(problem.residues.centers) : k;
   std::optional<Intervals> ofQueries, ofKeys;
   std::optional<Pullback> pullback;
+  std::optional<PartSums> partSums;
   /// Whether dQ is corrected, and whether it may have its own sweep.
   bool corrects, sweepsQueries = false;
   /// Set until some sweep has added to them.
@@ -185,6 +198,8 @@ void Backward::sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
   auto clean = [&](Expr tile) {
     return isCareful ? keepFinite(b, tile) : tile;
   };
+  if (item.share.slot)
+    partSums->announce(item);
   Operands resident = load(item, k, v, item.rows);
   Expr keys = sums ? clean(b.load(k, item.rows, sums->getDepth())) : Expr();
 
@@ -223,19 +238,48 @@ void Backward::sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
                  b.filled(item.rows.size(), 0)},
                 addQueries);
 
+  KeySums found;
   if (valueGrad)
-    scaling.storeValueGrad(b(grads[ValueGrad]), valueGrad, item.rows);
-  // What leaks into dV also leaks into dK, unless a function's dS is cleared.
-  if (!item.isCareful && valueGrad && keyGrad && pullback)
-    repairs.check(b(grads[ValueGrad]), item.rows);
+    found.grads[valueGrad] = b(grads[ValueGrad]);
   if (keyGrad)
-    scaling.storeKeyGrad(wants.boost.remove(b(grads[KeyGrad])), keyGrad,
-                         item.rows);
+    found.grads[keyGrad] = wants.boost.remove(b(grads[KeyGrad]));
   // A sweep of the queries has more time to spare for it.
   if (wants.grads && (sums || !sweepsQueries || item.isCareful))
-    scaling.measureGrads(b(grads[Largest]), k, item.rows);
-  if (!item.isCareful)
-    repairs.check(b(grads[keyGrad ? KeyGrad : ValueGrad]), item.rows);
+    found.largest = b(grads[Largest]);
+  storeKeySums(item, found);
+  if (item.isCareful)
+    return;
+  // What leaks into dV also leaks into dK, unless a function's dS is cleared.
+  if (valueGrad && keyGrad && pullback)
+    repairs.check(b(grads[ValueGrad]), item.rows);
+  repairs.check(b(grads[keyGrad ? KeyGrad : ValueGrad]), item.rows);
+}
+
+void Backward::storeKeySums(const Item &item, const KeySums &sums) {
+  auto storeWhole = [&] {
+    for (auto [result, sum] : sums.grads)
+      finishKeys(result, sum, item.rows);
+    if (sums.largest)
+      scaling.measureGrads(sums.largest, k, item.rows);
+  };
+  if (!item.share.slot)
+    return storeWhole();
+  buildWhen(b, item.share.isWhole(), storeWhole);
+  buildWhen(b, item.share.isPart(), [&] {
+    Rows place = partSums->getPlace(item);
+    for (auto [result, sum] : sums.grads)
+      b.store(sum, partSums->getBuffer(result), place);
+    if (sums.largest)
+      scaling.measureGrads(
+          sums.largest, partSums->getBuffer(sums.grads.front().first), place);
+  });
+}
+
+void Backward::finishKeys(Value result, Expr sum, const Rows &rows) {
+  if (result == kGrad)
+    scaling.storeKeyGrad(sum, result, rows);
+  else
+    scaling.storeValueGrad(sum, result, rows);
 }
 
 void Backward::finishQueries(const QuerySums &sums, const Rows &rows,
@@ -351,6 +395,15 @@ LogicalResult Backward::build() {
   }
   if (mayNotFuse)
     keysAloneSweep.emplace(b, problem, *ofKeys, *forKeysAlone);
+  if (sweepsKeys && problem.target->lanesPerWarp) {
+    Expr slots = keySweep->split(/*hasCompany=*/sweepsQueries && !fuses);
+    int64_t rows = forKeys->getRows();
+    if (mayNotFuse) {
+      slots = slots.max(keysAloneSweep->split(/*hasCompany=*/true));
+      rows = std::max(rows, forKeysAlone->getRows());
+    }
+    partSums.emplace(b, slots, rows, ArrayRef{kGrad, vGrad});
+  }
   std::optional<QuerySums> sums;
   if (fuses)
     sums.emplace(b, problem, *keySweep, *forKeys, ofQueries, corrects);
@@ -414,6 +467,17 @@ LogicalResult Backward::build() {
     b.launchIf(unfused, [&] { querySweep->launch("backward_q", body); });
   finishCaptures();
 
+  if (partSums)
+    partSums->join(*forRows, [&](Value result, Expr sum, const Rows &rows) {
+      finishKeys(result, sum, rows);
+    });
+  if (sums)
+    b.launchIf(fused, [&] {
+      sums->launch("finish", qGrad, [&](const Rows &rows) {
+        finishQueries(*sums, rows, queryRepairs);
+      });
+    });
+
   // A repair also keeps cleaned copies of its operands in shared memory.
   constexpr int64_t kMostRepairedBits = 256 * 16;
   int64_t rowBits = depth * getElementTypeOrSelf(k).getIntOrFloatBitWidth();
@@ -426,13 +490,6 @@ LogicalResult Backward::build() {
       rowBits > kMostRepairedBits || isCrowded, [&](Value dk, Value dv) {
         keyRepairs.launch("backward_repair", keysBody(dk, dv, nullptr));
       });
-
-  if (sums)
-    b.launchIf(fused, [&] {
-      sums->launch("finish", qGrad, [&](const Rows &rows) {
-        finishQueries(*sums, rows, queryRepairs);
-      });
-    });
   queryRepairs.launch("backward_q_repair", body);
   scaling.finish();
   return success();

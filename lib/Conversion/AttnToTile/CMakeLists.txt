@@ -30,6 +30,7 @@ add_attn_library(AttnToTile
   PagedWork.cpp
   Pairs.cpp
   Parameters.cpp
+  PartSums.cpp
   Quantization.cpp
   QuerySums.cpp
   Recovery.cpp
@@ -46,6 +47,7 @@ add_attn_library(AttnToTile
   SignedMasks.cpp
   Softmax.cpp
   SplitSum.cpp
+  Splits.cpp
   SpoiledRows.cpp
   Statement.cpp
   StaticShapes.cpp

@@ -147,7 +147,7 @@ Expr Forward::finish(const Item &item, const Softmax &all, int64_t column) {
                             : Expr());
   Rows rows = item.rows;
   if (parts)
-    rows.batch = rows.batch * parts + item.part;
+    rows.batch = rows.batch * parts + item.share.part;
   Expr exact = results.apply(all.out);
   scaling.measureWeights(results.factor, q, rows);
   scaling.storeOut(exact, out, rows, column);
@@ -219,8 +219,12 @@ LogicalResult Forward::build() {
     if (failed(other))
       return failure();
     shortSweep.emplace(b, problem, intervals, *other);
-    isLong.onHost = intervals.getUsualReach() >= least;
-    isShort.onHost = intervals.getUsualReach() < least;
+    // What a row costs in the shorter tiles, where a tall one's costs 100.
+    int64_t cost = other->getBlocks() > 1 ? 120 : 105;
+    isLong.onHost = (intervals.getUsualReach() >= least) &
+                    (sweep.countOccupiedRows() * 100 <=
+                     shortSweep->countOccupiedRows() * cost);
+    isShort.onHost = ~isLong.onHost;
   }
   std::optional<Documents> documents;
   if (Documents::areNeeded(problem))

@@ -41,7 +41,9 @@ Intervals::Intervals(TileBuilder &b, const Problem &problem, Sequence axis)
       other{getLength(b, problem.k, problem.masks.keyPlan),
             problem.masks.keySegments, problem.masks.keyOffsets,
             problem.masks.keyPlan},
-      fromEnd(problem.masks.band.fromBottomRight) {
+      fromEnd(problem.masks.band.fromBottomRight),
+      isGeneral(!problem.masks.solvedTerms.empty() ||
+                !problem.masks.opaqueTerms.empty()) {
   const Band &band = problem.masks.band;
   Expr before = band.left ? band.getLeft(b).toI32() : Expr();
   Expr after = band.right ? band.getRight(b).toI32() : Expr();

@@ -49,6 +49,8 @@ public:
   /// Without a table, intervals are a formula whose bounds never fall as the
   /// token grows.
   bool isTabulated() const { return static_cast<bool>(table); }
+  /// Whether a mask function has a say in which pairs are visible.
+  bool hasFunctions() const { return isGeneral; }
   /// Whether later tokens tend to have the longer intervals.
   bool growsWithToken() const { return highest && !lowest; }
 
@@ -98,7 +100,7 @@ private:
   TileBuilder &b;
   Sequence axis;
   Side own, other;
-  bool fromEnd;
+  bool fromEnd, isGeneral;
   /// A token meets `diagonal + lowest` up to `diagonal + highest`. Either may
   /// be null.
   Expr lowest, highest;

@@ -180,7 +180,7 @@ Expr PagedForward::compute(const Part &part, const Rows &rows, ScheduleAttr own,
     };
     return loopOverSteps(b, problem, steps, none, none, visit, join);
   };
-  Item item{rows, own, isCareful, zero, zero, zero, {}, {}, loop};
+  Item item{rows, own, isCareful, zero, {zero}, zero, {}, {}, loop};
 
   int64_t depth =
       std::min(getWidestSum(problem), getPaddedDepth(problem.v, own) - column);

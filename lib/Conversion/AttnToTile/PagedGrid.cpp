@@ -216,7 +216,7 @@ void PagedGrid::attendFrom(int64_t head, Expr tile, Rows rows) {
     return strands[number].state;
   };
   Expr zero = b.i32(0);
-  Item item{rows, schedule, /*isCareful=*/true, tile, zero, zero, {}, loop};
+  Item item{rows, schedule, /*isCareful=*/true, tile, {zero}, zero, {}, loop};
   store(rows, attend(b, problem, item, operands, 0,
                      getPaddedDepth(problem.v, schedule)));
 }

@@ -17,11 +17,11 @@ bool mlir::attn::mayHidePairs(const Problem &problem) {
          (problem.cache.lengths && problem.target->hasFixedGrid);
 }
 
-std::pair<Expr, Expr> mlir::attn::takePart(Expr steps, Expr part, Expr parts) {
-  if (!parts)
+std::pair<Expr, Expr> mlir::attn::takePart(Expr steps, const Share &share) {
+  if (!share.parts)
     return {steps.like(0), steps};
-  Expr share = steps.ceilDiv(parts), first = part * share;
-  return {first, (steps - first).clamp(0, share)};
+  Expr most = steps.ceilDiv(share.parts), first = share.part * most;
+  return {first, (steps - first).clamp(0, most)};
 }
 
 Evaluator Pairs::makeEvaluator() const {

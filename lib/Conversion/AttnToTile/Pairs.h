@@ -44,6 +44,20 @@ private:
   Expr hideOtherSegments(Expr scores) const;
 };
 
+/// Which of a tile's steps an item takes. All are i32s.
+struct Share {
+  /// In place of a slot: the item has the whole tile, or nothing to do.
+  static constexpr int64_t kWhole = -1, kIdle = -2;
+
+  Expr isWhole() const { return slot.eq(kWhole); }
+  Expr isPart() const { return slot >= 0; }
+
+  /// One of so many even parts; `parts` is null if there is always one.
+  Expr part, parts = {};
+  /// Where a part's results go; null unless Splits.h made the parts.
+  Expr slot = {};
+};
+
 /// One work item of a kernel that sweeps. It holds a tile of one axis, the
 /// resident one, and steps over tiles of the other.
 struct Item {
@@ -57,8 +71,9 @@ struct Item {
   /// Whether its products must keep what is not finite from hidden pairs; see
   /// Repairs.h.
   bool isCareful;
-  /// The item's number, and which part of its steps it takes, as i32s.
-  Expr position, part;
+  /// The item's number, an i32.
+  Expr position;
+  Share share;
   /// An i32, not 0 if segment ids must be compared within the intervals.
   Expr comparesIds;
   /// Gives the intervals of its rows.
@@ -73,9 +88,8 @@ struct Item {
 /// Whether any mask or function may hide a pair.
 bool mayHidePairs(const Problem &problem);
 
-/// The first and the count of one of `parts` even shares of `steps`. If `parts`
-/// is null, there is one.
-std::pair<Expr, Expr> takePart(Expr steps, Expr part, Expr parts);
+/// The first and the count of a share of `steps`.
+std::pair<Expr, Expr> takePart(Expr steps, const Share &share);
 
 } // namespace mlir::attn
 

@@ -31,7 +31,10 @@ QuerySums::QuerySums(TileBuilder &b, const Problem &problem, const Sweep &sweep,
       depth(getQueryGradDepth(problem, schedule)) {
   Expr batches = b.dim(problem.q, 0);
   if (schedule.getLeastReach()) {
-    choose(*ofQueries, batches,
+    // With few tiles of keys, a sweep of the queries also fills the processors.
+    Expr least = b.i32(schedule.getLeastReach());
+    Expr areFew = sweep.countTiles().toI32() < b.countBlocks();
+    choose(*ofQueries, batches, areFew.select(least * 2, least),
            hasHalfSums(problem, schedule) ? kMostHalfKeys : INT32_MAX);
     batches = used.onHost.select(batches, 0);
   }
@@ -55,9 +58,8 @@ QuerySums::QuerySums(TileBuilder &b, const Problem &problem, const Sweep &sweep,
                       /*zeroed=*/!clearsItself);
 }
 
-void QuerySums::choose(const Intervals &ofQueries, Expr batches,
+void QuerySums::choose(const Intervals &ofQueries, Expr batches, Expr least,
                        int64_t mostKeys) {
-  int64_t least = schedule.getLeastReach();
   Expr keys = ofQueries.getOtherSide().length;
   if (!ofQueries.isTabulated()) {
     Expr reach = ofQueries.getUsualReach();

@@ -41,7 +41,8 @@ public:
   Expr collectDefects(const Rows &rows) const;
 
 private:
-  void choose(const Intervals &ofQueries, Expr batches, int64_t mostKeys);
+  void choose(const Intervals &ofQueries, Expr batches, Expr least,
+              int64_t mostKeys);
   Values getPlace(const Rows &rows) const;
 
   TileBuilder &b;

@@ -98,14 +98,14 @@ Interval Repairs::findRange(const Rows &rows) const {
 
 void Repairs::redo(const Rows &rows, Expr position, Expr parts,
                    function_ref<void(const Item &)> body) const {
-  Expr part = parts ? position % parts : b.i32(0);
+  Share share{parts ? position % parts : b.i32(0), parts};
   Expr group = (b.dim(problem.q, 2) / b.dim(problem.k, 2).max(1)).toI32();
   bool streamsQueries = intervals->getAxis() == Sequence::Keys;
   int64_t tokens = schedule.getColumns();
   auto loop = [&](ValueRange state, Item::Step step) {
     Interval range = findRange(rows);
     auto [first, steps] =
-        takePart((range.end - range.begin).ceilDiv(tokens), part, parts);
+        takePart((range.end - range.begin).ceilDiv(tokens), share);
     Expr rounds = streamsQueries ? group : b.i32(1);
     Expr always(b, b.getI1Type(), 1);
     return buildFor(b, steps * rounds, state, [&](Expr i, ValueRange carried) {
@@ -118,7 +118,7 @@ void Repairs::redo(const Rows &rows, Expr position, Expr parts,
                   carried);
     });
   };
-  body({rows, schedule, /*isCareful=*/true, position, part, b.i32(1),
+  body({rows, schedule, /*isCareful=*/true, position, share, b.i32(1),
         [&] { return intervals->get(rows); }, loop});
 }
 

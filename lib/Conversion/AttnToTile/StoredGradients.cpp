@@ -132,7 +132,7 @@ Expr ReadGradient::countParts(Expr tiles) const {
 Expr ReadGradient::addBlock(Expr item, const Pairs &pairs, const Rows &queries,
                             const Rows &keys, Expr sum) {
   Item careful{pairs.resident,     schedule,
-               /*isCareful=*/true, item,     b.i32(0),
+               /*isCareful=*/true, item,     {b.i32(0)},
                pairs.comparesIds,  {},       {}};
   auto load = [&](Value buffer, const Rows &rows) {
     return b.load(buffer, rows, getPaddedDepth(buffer, schedule))
@@ -176,7 +176,7 @@ Expr ReadGradient::sumTile(Expr item, ArrayRef<Expr> origin, Expr part,
     lasts.push_back((tiles - 1).max(0));
   }
   Expr group = (b.dim(q, 1) / b.dim(k, 1).max(1)).toI32().max(1);
-  auto [skipped, steps] = takePart(multiply(counts), part, parts);
+  auto [skipped, steps] = takePart(multiply(counts), {part, parts});
 
   auto addStep = [&](Expr step, ValueRange state) -> Values {
     // A fixed grid looks up the tiles of steps that it does not take.

@@ -4,6 +4,7 @@
 
 #include "Kernels.h"
 #include "Repairs.h"
+#include "attn/Dialect/Tile/IR/IndirectOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -45,18 +46,19 @@ WorkList::Shape Sweep::getWorkShape() const {
   Expr headBytes = intervals.getOtherSide().length.toIndex() * rowBytes;
   Expr fitting = headBytes.like(schedule.getSetKib() * 1024) / headBytes.max(1);
   Expr batches = b.dim(problem.q, 0), tiles = tilesPerGroup.toIndex().max(1);
-  bool isShared = !problem.target->hasFixedGrid;
+  Expr processors = problem.target->hasFixedGrid
+                        ? Expr()
+                        : b.countBlocks(schedule.getBlocks());
   constexpr int64_t kMostHeads = 1 << 30;
   if (axis == Sequence::Queries)
     return {batches, b.dim(problem.q, 2) / packing.period,
             (fitting.max(1) * tiles).min(kMostHeads),
-            schedule.getRows() / packing.count, isShared};
+            schedule.getRows() / packing.count, processors};
   WorkList::Shape shape{
       batches, b.dim(problem.k, 2),
       (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
-      schedule.getRows(), isShared};
-  // Narrow heads seldom fill the cache, and their loader has no register to
-  // spare for a direction.
+      schedule.getRows(), processors};
+  // Narrow heads seldom fill the cache.
   constexpr int64_t kWidestNarrowHead = 64;
   if (problem.target->lanesPerWarp && schedule.getReverse() &&
       getDepth(problem.q) > kWidestNarrowHead)
@@ -66,25 +68,60 @@ WorkList::Shape Sweep::getWorkShape() const {
   return shape;
 }
 
+/// Items of one length run in waves. Of those that shrink evenly, the longest
+/// takes two usual ones' time.
+Expr Sweep::countOccupiedRows() const {
+  Expr wave = b.countBlocks(schedule.getBlocks()).toIndex();
+  Expr tiles = intervals.isTriangular() ? countTiles().max(wave * 2)
+                                        : countTiles().ceilDiv(wave) * wave;
+  return tiles * schedule.getRows();
+}
+
+Expr Sweep::split(bool hasCompany) {
+  assert(axis == Sequence::Keys && "queries have items enough");
+  splits.emplace(b, intervals, workList, blockList ? &*blockList : nullptr,
+                 Splits::Shape{b.countBlocks(schedule.getBlocks()),
+                               b.dim(problem.k, 2).toI32(),
+                               tilesPerGroup * packing.count,
+                               schedule.getRows(), hasCompany});
+  return splits->countSlots();
+}
+
+std::pair<WorkItem, Share> Sweep::findWork(Expr position, Expr parts) const {
+  auto getWhole = [&](Expr number) {
+    return blockList && blockList->ordersWork() ? blockList->getItem(number)
+                                                : workList[number];
+  };
+  if (parts)
+    return {getWhole(position / parts), {position % parts, parts}};
+  if (!splits)
+    return {getWhole(position), {b.i32(0)}};
+  if (problem.target->hasSplitBarriers && !schedule.getSynchronous())
+    if (Expr limit = splits->countRealItems())
+      tile::LimitOp::create(b, limit);
+  return splits->find(position, getWhole);
+}
+
 void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
                    Expr parts) const {
   constexpr int64_t kDeepestWithRoom = 128;
   bool hasRoom = problem.target->hasAsyncProducts() &&
                  !schedule.getSynchronous() && !problem.scales &&
                  getDepth(problem.q) <= kDeepestWithRoom;
-  Expr items = parts ? countTiles() * parts.toIndex() : countTiles();
+  Expr items = splits  ? splits->countItems()
+               : parts ? countTiles() * parts.toIndex()
+                       : countTiles();
   b.launch(kernel, items, schedule, [&](Expr position) {
-    Expr number = parts ? position / parts : position;
-    WorkItem item = blockList && blockList->ordersWork()
-                        ? blockList->getItem(number)
-                        : workList[number];
+    auto [item, share] = findWork(position, parts);
     std::optional<BlockList::List> list;
     if (blockList) {
       list = blockList->find(
           item, axis == Sequence::Keys ? item.head : item.head / tilesPerGroup);
       item = list->item;
     }
-    Expr part = parts ? position % parts : b.i32(0);
+    if (share.slot)
+      for (Expr *bound : {&item.range.begin, &item.range.end})
+        *bound = share.slot.ne(Share::kIdle).select(*bound, 0);
     HeadPacking own = axis == Sequence::Queries ? packing : HeadPacking();
     Rows rows{item.batch, item.head * own.period + own.first, item.token,
               own.count, schedule.getRows() / own.count};
@@ -117,9 +154,9 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
                        (token + streamed.tokens > item.interior.end);
         return step(pairs, old);
       };
-      return loopOverRange(item, part, parts, state, visit);
+      return loopOverRange(item, share, state, visit);
     };
-    body({rows, schedule, !usesRepairs(problem), position, part,
+    body({rows, schedule, !usesRepairs(problem), position, share,
           item.comparesIds, getIntervals, loop});
   });
   if (rest)
@@ -142,7 +179,7 @@ bool Sweep::startsOffGrid() const {
          !schedule.getSynchronous() && !problem.scales && !goesRound();
 }
 
-Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
+Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
                             ValueRange state, Visit visit) const {
   bool streamsQueries = axis == Sequence::Keys;
   int64_t heads = streamsQueries ? packing.count : 1;
@@ -158,7 +195,7 @@ Values Sweep::loopOverRange(const WorkItem &item, Expr part, Expr parts,
   else if (problem.scales)
     begin = begin / kTransposedRun * kTransposedRun;
   auto [skipped, steps] =
-      takePart((item.range.end - begin).ceilDiv(tokens), part, parts);
+      takePart((item.range.end - begin).ceilDiv(tokens), share);
   begin = begin + skipped * tokens;
   Expr first = begin, last = begin + (steps - 1) * tokens;
   if (schedule.getReverse())

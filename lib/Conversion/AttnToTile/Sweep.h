@@ -9,10 +9,9 @@
 #ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
 #define ATTN_LIB_CONVERSION_ATTNTOTILE_SWEEP_H
 
-#include "BlockList.h"
 #include "HeadPacking.h"
 #include "Pairs.h"
-#include "WorkList.h"
+#include "Splits.h"
 
 namespace mlir::attn {
 
@@ -31,6 +30,12 @@ public:
   bool startsOffGrid() const;
   /// The number of resident tiles, as an `index`.
   Expr countTiles() const { return workList.size(); }
+  /// Their rows, with the filler and those that idle processors have room for.
+  Expr countOccupiedRows() const;
+
+  /// Lets several items share the steps of a long tile of keys; see Splits.h.
+  /// Returns the number of slots.
+  Expr split(bool hasCompany);
 
   /// Launches `body` on each work item. With `parts`, an i32, so many items
   /// share each tile's steps.
@@ -42,8 +47,9 @@ private:
   using Visit = function_ref<Values(const Rows &, ValueRange)>;
 
   WorkList::Shape getWorkShape() const;
+  std::pair<WorkItem, Share> findWork(Expr position, Expr parts) const;
   bool goesRound() const;
-  Values loopOverRange(const WorkItem &item, Expr part, Expr parts,
+  Values loopOverRange(const WorkItem &item, const Share &share,
                        ValueRange state, Visit visit) const;
 
   TileBuilder &b;
@@ -56,6 +62,7 @@ private:
   Expr tilesPerGroup;
   WorkList workList;
   std::optional<BlockList> blockList;
+  std::optional<Splits> splits;
   std::unique_ptr<Sweep> rest;
 };
 

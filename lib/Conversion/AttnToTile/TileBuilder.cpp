@@ -22,6 +22,11 @@ Expr TileBuilder::dim(Value buffer, int64_t dim) {
   return {*this, createOrFold<memref::DimOp>(buffer, dim)};
 }
 
+Expr TileBuilder::countBlocks(int64_t perProcessor) {
+  return Expr(*this, tile::ProcessorCountOp::create(*this, getI32Type())) *
+         perProcessor;
+}
+
 Value TileBuilder::headsFirst(Value buffer) {
   if (!buffer)
     return {};
@@ -75,10 +80,9 @@ void TileBuilder::launchBrief(StringRef kernel, Expr items,
                               function_ref<void(Expr)> body) {
   if (!condition.onDevice)
     return launch(kernel, items, schedule, body);
-  constexpr int64_t kBlocksPerProcessor = 12, kScalarItemsPerBlock = 128;
+  constexpr int64_t kBlocksPerProcessor = 8, kScalarItemsPerBlock = 128;
   Expr count = items.toI32();
-  Expr processors(*this, tile::ProcessorCountOp::create(*this, getI32Type()));
-  Expr stride = count.min(processors * kBlocksPerProcessor *
+  Expr stride = count.min(countBlocks(kBlocksPerProcessor) *
                           (schedule ? 1 : kScalarItemsPerBlock));
   launch(kernel, stride, schedule, [&](Expr first) {
     buildWhile(

@@ -43,6 +43,8 @@ public:
 
   /// A size of a buffer, as an `index`.
   Expr dim(Value buffer, int64_t dim);
+  /// The blocks that run at one time, as an i32.
+  Expr countBlocks(int64_t perProcessor = 1);
   /// Views [batch, token, head, depth] as [batch, head, token, depth]. Null
   /// stays null.
   Value headsFirst(Value buffer);

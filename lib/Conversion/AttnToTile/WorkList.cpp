@@ -34,12 +34,12 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
   if (!intervals.isTabulated()) {
     // Items whose lengths fall evenly to zero fill the processors until the
     // longest ends, if there are two for each.
-    if (shape.isShared && intervals.isTriangular()) {
-      Expr processors = b(tile::ProcessorCountOp::create(b, b.getI32Type()));
-      lastSetSize =
-          (processors * 2).ceilDiv(tiles.max(1)).max(shape.headsPerSet.toI32());
+    if (shape.processors && intervals.isTriangular()) {
+      lastSetSize = (shape.processors * 2)
+                        .ceilDiv(tiles.max(1))
+                        .max(shape.headsPerSet.toI32());
       if (shape.itemsPerSet && !intervals.growsWithToken())
-        planZigzag(processors);
+        planZigzag();
     }
     return;
   }
@@ -72,7 +72,8 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
 /// processor. These start together at their common end, and finish one by one.
 /// The next set's, longest first, each start at their own end just as the
 /// earlier ones pass it, and so all finish together again.
-void WorkList::planZigzag(Expr processors) {
+void WorkList::planZigzag() {
+  Expr processors = shape.processors;
   Expr size = processors / tiles.max(1);
   Expr allHeads = (shape.batches * shape.heads).toI32();
   Expr fillsDevice = size * tiles * 16 >= processors * 15;

@@ -30,8 +30,8 @@ public:
     /// How many heads, taken together, stream about a cache's worth of data.
     Expr headsPerSet;
     int64_t tokensPerTile;
-    /// Whether processors take the items as they become free.
-    bool isShared = false;
+    /// If not null, so many processors take the items as they become free.
+    Expr processors = {};
     /// If not null, items may be mirrored, and so many of them stream that much
     /// data between them. Unmirrored, they step from their range's end.
     Expr itemsPerSet = {};
@@ -73,7 +73,7 @@ private:
     NumMaxima
   };
 
-  void planZigzag(Expr processors);
+  void planZigzag();
   Expr getFirstToken(Expr rank) const;
   WorkItem compute(Expr position) const;
   WorkItem applyFormula(Expr batch, Expr head, Expr token) const;
