@@ -89,12 +89,16 @@ def test_the_same_bits_on_amd(monkeypatch):
     check_invariance(draw("cpu", 1, 700, heads=1, dim=32), window=(400, None))
 
 
-def test_hoppers_kernel_fits_its_registers():
+@pytest.mark.parametrize("dim", [64, 128])
+def test_hoppers_steps_fit_their_registers(dim):
+    """Only the earlier chunks' state waits in memory, and no step touches that."""
+    sass = pytest.importorskip("sass", reason="needs Triton's nvdisasm")
     spec = Spec(causal=True, invariant=True, saves=True)
-    variant = Variant(spec, "bfloat16", 64, 64, 4, (("segment_ids", "int32", ()),))
+    variant = Variant(spec, "bfloat16", dim, dim, 4, (("segment_ids", "int32", ()),))
+    step = sass.main_loop(sass.disassemble(variant, "sm_90a"), "attn_fwd_forward", "HGMMA")
+    assert sass.count(step, "STL|LDL") == 0
     log = _screen.assembler_log(variant, "sm_90a", "")
-    # Two registers wait in memory until the sweep ends, which costs less than not guessing.
-    assert _screen.objection_in(log, tolerated_spill=8) is None
+    assert _screen.objection_in(log, tolerated_spill=1024) is None
 
 
 def test_what_cannot_be_invariant_is_refused():

@@ -74,6 +74,19 @@ def test_a_held_operand_whose_product_has_a_twin_is_refused():
         capi.compile_source(variant.build(schedule), "sm_90a")
 
 
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ("stages = 5", "needs 9\\d+ bytes of shared memory, but sm_90a has 76800 for each of 3"),
+        ("loader_registers = 96", "has 'loader_registers' beyond the 80 that"),
+    ],
+)
+def test_blocks_that_cannot_share_a_processor_are_refused(fields, message):
+    schedule = f"forward = #tile.schedule<rows = 64, columns = 64, blocks = 3, {fields}>"
+    with pytest.raises(ValueError, match=message):
+        capi.compile_source(Variant(Spec(), "bfloat16", 64, 64).build(schedule), "sm_90a")
+
+
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_hopper_has_room_for_a_bias(direction):
     """Otherwise its threads would load single elements, and wait for each."""
