@@ -38,9 +38,12 @@ class _StraightThrough(torch.autograd.Function):
         operands = quantization.get_operands(arrays)
         results = dict(zip(describe(spec, operands).results, output, strict=True))
         operators.save(ctx, spec, arrays, results)
+        ctx.set_materialize_grads(False)
 
     @staticmethod
     def backward(ctx: Any, *seeds: Any) -> Any:
+        if seeds[0] is None:
+            return (None,) * len(ctx.needs_input_grad)
         wanted = ctx.needs_input_grad[2:5] + ctx.needs_input_grad[8:]
         spec, arrays = operators.prepare_backward(ctx, wanted, seeds[0])
         arrays |= quantization.quantize_backward(_run_detached, spec, arrays)
