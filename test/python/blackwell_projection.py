@@ -72,6 +72,8 @@ def _count_products(lines):
 
 def _count_step(launch, body, code, kernel):
     roles = {found[2]: (found, text) for found, text in _bodies(body, r'tile\.role "(\w+)"')}
+    # The planner has no part in a step.
+    del roles["plan"]
     assert sorted(roles) == ["compute", "load", "product"]
     cycles, products = _count_products(_in_step(roles["product"][1], "tile.multiply"))
     for line in _in_step(roles["load"][1], "tile.fetch"):

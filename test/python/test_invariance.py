@@ -98,7 +98,7 @@ def test_hoppers_steps_fit_their_registers(dim):
     step = sass.main_loop(sass.disassemble(variant, "sm_90a"), "attn_fwd_forward", "HGMMA")
     assert sass.count(step, "STL|LDL") == 0
     log = _screen.assembler_log(variant, "sm_90a", "")
-    assert _screen.objection_in(log, tolerated_spill=1024) is None
+    assert _screen.objection_in(log, tolerated_spill=300) is None
 
 
 def test_what_cannot_be_invariant_is_refused():

@@ -101,11 +101,13 @@ def check_nan_stays_in_its_document(operands, **options):
         torch.testing.assert_close(got, clean, rtol=2 * torch.finfo(BF16).eps, atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("using", "dtype"), [(fp8_checking.check, F32), (fp8_checking.check_eager, BF16)]
-)
-def test_fp8(check_on, using, dtype):
-    check_on("sm_90a", draw("cpu", 1, 400, 50, 4, 1, dtype=dtype), using=using)
+def test_fp8_with_scales_and_amaxes(check_on):
+    check_on("sm_90a", draw("cpu", 1, 400, 50, 4, 1, dtype=F32), using=fp8_checking.check)
+
+
+def test_fp8_attention(check_on):
+    q, k, v = draw("cpu", 1, 400, 50, 4, 1)
+    check_on("sm_90a", [q, k, v, torch.randn_like(q)], using=fp8_checking.check_eager)
 
 
 def test_a_repair_replaces_the_sum_of_the_parts(check_on):
