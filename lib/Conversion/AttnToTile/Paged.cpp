@@ -224,7 +224,7 @@ void PagedForward::launchRepairs(int64_t column, Value flags, Value anyFlag) {
   if (problem.functions.empty())
     count = (b.dim(problem.q, 1) > 1).select(count, 0);
   count = count.toI32();
-  Expr items = b(tile::ProcessorCountOp::create(b, b.getI32Type())).min(count);
+  Expr items = b.countBlocks().min(count);
   b.launch("forward_repair", items, repairSchedule, [&](Expr item) {
     Expr trips = (count - item).ceilDiv(items) * b.read(anyFlag, b.i32(0));
     buildFor(b, trips, {}, [&](Expr trip, ValueRange) {

@@ -28,8 +28,7 @@ void PartSums::announce(const Item &item) const {
   buildWhen(b, parts > 1, [&] {
     Value record[NumFields] = {item.rows.batch, item.rows.head, item.rows.token,
                                b.i32(item.rows.tokens), parts};
-    for (auto [field, value] : llvm::enumerate(record))
-      b.write(value, records, {share.slot, b.i32(static_cast<int64_t>(field))});
+    b.writeRecord(record, records, share.slot);
   });
 }
 

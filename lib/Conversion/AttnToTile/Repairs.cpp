@@ -131,7 +131,7 @@ void Repairs::launch(StringRef kernel, function_ref<void(const Item &)> body,
   if (parts)
     count = count * parts;
   // Nearly always there is nothing to do, and few items are the soonest done.
-  Expr items = b(tile::ProcessorCountOp::create(b, b.getI32Type())).min(count);
+  Expr items = b.countBlocks().min(count);
   b.launch(kernel, items, schedule, [&](Expr item) {
     // Its dS has no boost.
     if (flushesOperands(problem))

@@ -120,9 +120,7 @@ void Splits::planOnDevice() {
       Expr first = b.update(AtomicRMWKind::addi, each, count, {});
       buildFor(b, each, {}, [&](Expr part, ValueRange) {
         Value record[NumFields] = {batch, token, part, each};
-        for (auto [field, value] : llvm::enumerate(record))
-          b.write(value, records,
-                  {first + part, b.i32(static_cast<int64_t>(field))});
+        b.writeRecord(record, records, first + part);
         return Values();
       });
     });

@@ -130,6 +130,15 @@ void TileBuilder::write(Value value, Value buffer, ValueRange indices) {
   memref::StoreOp::create(*this, value, buffer, toIndices(indices));
 }
 
+void TileBuilder::writeRecord(ValueRange fields, Value buffer,
+                              ValueRange indices) {
+  for (auto [field, value] : llvm::enumerate(fields)) {
+    Values place(indices);
+    place.push_back(i32(static_cast<int64_t>(field)));
+    write(value, buffer, place);
+  }
+}
+
 Expr TileBuilder::update(arith::AtomicRMWKind kind, Value value, Value buffer,
                          ValueRange indices) {
   return {*this, memref::AtomicRMWOp::create(*this, kind, value, buffer,

@@ -72,6 +72,8 @@ public:
 
   Expr read(Value buffer, ValueRange indices);
   void write(Value value, Value buffer, ValueRange indices);
+  /// Writes `fields` along the last dimension, which `indices` leave out.
+  void writeRecord(ValueRange fields, Value buffer, ValueRange indices);
   /// Returns the old value.
   Expr update(arith::AtomicRMWKind kind, Value value, Value buffer,
               ValueRange indices);

@@ -220,8 +220,7 @@ void WorkList::file(Expr batch, Expr first) const {
                              item.interior.begin,
                              item.interior.end,
                              item.comparesIds};
-  for (auto [field, value] : llvm::enumerate(record))
-    b.write(value, records, {bin, place, b.i32(static_cast<int64_t>(field))});
+  b.writeRecord(record, records, {bin, place});
 }
 
 WorkItem WorkList::lookUp(Expr position) const {
