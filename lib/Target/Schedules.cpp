@@ -28,7 +28,7 @@ ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
                            setKib, synchronous, groups, stages, exchangeStages,
                            prefetched, inRegisters, rotate, turns, storePanels,
                            bulkSums, guess, lead, loaderRegisters, leastReach,
-                           unbuffered, blocks);
+                           unbuffered, blocks, folds);
 }
 
 static bool fits(const ScheduleRow &row, const KernelTraits &traits) {

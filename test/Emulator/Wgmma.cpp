@@ -64,11 +64,11 @@ static Instruction parse(StringRef text) {
 static void readShared(const Lane &lane, uint64_t descriptor, Element element,
                        bool transposed, int first, int count, int depth,
                        float (*tile)[kMostColumns]) {
-  SharedMatrix matrix(descriptor, 256 >> (descriptor >> 62), element,
-                      transposed);
-  if (matrix.rowBytes > 128 || descriptor >> 49 & 7 ||
-      matrix.startsWithinSwizzle())
-    lane.block.fail("a descriptor has no swizzle, or starts within one");
+  uint64_t swizzle = descriptor >> 62;
+  SharedMatrix matrix(descriptor, swizzle ? 256 >> swizzle : kChunkBytes,
+                      element, transposed);
+  if (descriptor >> 49 & 7 || matrix.startsWithinSwizzle())
+    lane.block.fail("a descriptor starts within a swizzle");
   matrix.read(first, count, depth, tile, [&](uint32_t offset) {
     return startRead(lane, lane.matrixReads, offset);
   });

@@ -88,6 +88,7 @@ struct Schedule {
   bool bulkSums = false, guess = false;
   int64_t lead = 0, loaderRegisters = 24, leastReach = 0, unbuffered = 0;
   int64_t blocks = 1;
+  bool folds = false;
 };
 
 constexpr int64_t kAnyBits = 0;

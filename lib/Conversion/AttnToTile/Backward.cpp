@@ -37,6 +37,13 @@ struct KeySums {
   Expr largest;
 };
 
+/// What a sweep of the keys takes from the pieces; see RowTerms.h.
+struct Folds {
+  bool any() const { return shifts || terms; }
+
+  bool shifts = false, terms = false;
+};
+
 class Backward {
 public:
   Backward(const ImplicitLocOpBuilder &builder, const Problem &problem);
@@ -45,6 +52,7 @@ public:
 
 private:
   bool needsRefinedTerms() const;
+  Folds getFolds(ScheduleAttr schedule) const;
   bool knowsRowSums() const;
   /// `excess` in the rows whose keys the op has all of, and zero in others.
   Expr inWholeRows(Expr excess, const Rows &rows);
@@ -136,6 +144,16 @@ bool Backward::needsRefinedTerms() const {
   return qGrad && pullback && !pullback->onlyAdds();
 }
 
+/// Nothing but a positive factor may come between a product and what is added
+/// to it.
+Folds Backward::getFolds(ScheduleAttr schedule) const {
+  if (!schedule || !schedule.getFolds() || problem.scales ||
+      !usesRepairs(problem))
+    return {};
+  return {.shifts = !problem.functions.score && isModerate(problem.scale.known),
+          .terms = !problem.functions.keep && !needsRefinedTerms()};
+}
+
 /// Moves each term by what its row of dS sums to, beyond what it should.
 void Backward::refineTerms(const Item &item, Value table) {
   Recomputation recomputation(b, problem, Sequence::Queries, item,
@@ -194,6 +212,7 @@ void Backward::sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
                      !item.schedule.getSynchronous() && !pullback &&
                      (!sums || item.schedule.getColumns() > kWidestNarrowStep);
   Recomputation recomputation(b, problem, Sequence::Keys, item, wants);
+  Folds folds = item.isCareful ? Folds() : getFolds(item.schedule);
   bool isCareful = item.isCareful && mayHidePairs(problem);
   auto clean = [&](Expr tile) {
     return isCareful ? keepFinite(b, tile) : tile;
@@ -207,10 +226,14 @@ void Backward::sweepKeys(const Item &item, Value keyGrad, Value valueGrad,
   auto addQueries = [&](const Pairs &pairs, ValueRange state) {
     const Rows &queries = pairs.streamed;
     Operands streamed = load(item, q, outGrad, queries);
-    auto shifts = rowTerms.loadShifts(queries, item.isCareful);
+    Expr pieces = folds.any() ? rowTerms.loadPieces(queries) : Expr();
+    RowTerms::Shifts shifts;
+    if (!folds.shifts)
+      shifts = rowTerms.loadShifts(queries, item.isCareful);
+    Expr terms =
+        wants.grads && !folds.terms ? rowTerms.loadTerms(queries) : Expr();
     Weights weights =
-        recomputation.find(pairs, resident, streamed, shifts,
-                           wants.grads ? rowTerms.loadTerms(queries) : Expr());
+        recomputation.find(pairs, resident, streamed, shifts, terms, pieces);
     Values next(state);
     if (wants.grads)
       next[Largest] = scaling.raise(b(state[Largest]), weights.exactGrads);
@@ -414,6 +437,8 @@ LogicalResult Backward::build() {
                        *forRepairs);
 
   rowTerms.makeTables(qGrad || kGrad || problem.grads.sinks || hasCaptures);
+  if (getFolds(*forKeys).any() || getFolds(*forKeysAlone).any())
+    rowTerms.makePieces();
   b.launchOnTiles("prepare", *forRows, q, 1, forRows->getRows(),
                   [&](const Rows &rows) {
                     rowTerms.tabulate(rows, getPaddedDepth(v, *forRows));

@@ -212,18 +212,13 @@ LogicalResult Forward::build() {
   Sweep sweep(b, problem, intervals, *schedule);
   std::optional<Sweep> shortSweep;
   Condition isLong, isShort;
-  if (int64_t least = schedule->getLeastReach();
-      least && kernel == Kernel::Forward && !intervals.isTabulated()) {
+  if (schedule->getLeastReach() && kernel == Kernel::Forward) {
     FailureOr<tile::ScheduleAttr> other =
         getSchedule(b.getLoc(), problem, Kernel::ForwardShort);
     if (failed(other))
       return failure();
     shortSweep.emplace(b, problem, intervals, *other);
-    // What a row costs in the shorter tiles, where a tall one's costs 100.
-    int64_t cost = other->getBlocks() > 1 ? 120 : 105;
-    isLong.onHost = (intervals.getUsualReach() >= least) &
-                    (sweep.countOccupiedRows() * 100 <=
-                     shortSweep->countOccupiedRows() * cost);
+    isLong.onHost = sweep.outruns(*shortSweep);
     isShort.onHost = ~isLong.onHost;
   }
   std::optional<Documents> documents;

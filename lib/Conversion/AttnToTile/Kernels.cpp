@@ -106,7 +106,8 @@ static FailureOr<ScheduleAttr> resize(Location loc, const Problem &problem,
       old.getExchangeStages(), old.getPrefetched(), old.getInRegisters(),
       old.getRotate(), old.getTurns(), old.getStorePanels(), old.getBulkSums(),
       old.getGuess(), old.getLead(), old.getLoaderRegisters(),
-      old.getLeastReach(), old.getUnbuffered(), /*blocks=*/1);
+      old.getLeastReach(), old.getUnbuffered(), /*blocks=*/1,
+      /*folds=*/false);
 }
 
 /// A copy engine cannot read the rows of a pool that are not aligned. An

@@ -14,8 +14,10 @@ using namespace mlir;
 using namespace mlir::attn;
 using std::numbers::log2e;
 
-/// Up to this, the short form of the shifts is off by less than 2^-10.
-static constexpr double kLargestLse = 0x1p14;
+/// Up to this, the short forms of the shifts are off by less than 2^-9.
+static constexpr double kLargestLse = 0x1p12;
+/// A query has so many pieces of its shift, and then as many of its term.
+static constexpr int64_t kPiecesEach = 4, kPieces = 2 * kPiecesEach;
 
 RowTerms::RowTerms(TileBuilder &b, const Problem &problem)
     : b(b), problem(problem), out(b.headsFirst(problem.out)),
@@ -83,6 +85,51 @@ void RowTerms::makeTables(bool withTerms) {
     terms = makeTable();
 }
 
+void RowTerms::makePieces() {
+  pieces = b.workspace(b.getBF16Type(), {b.dim(out, 0), b.dim(out, 1),
+                                         b.dim(out, 2), Expr::index(b, kPieces)});
+}
+
+Expr RowTerms::loadPieces(const Rows &rows) {
+  return b.load(pieces, rows, kPieces);
+}
+
+/// The product's other operand is ones for the pieces of one `half`.
+static Expr addPieces(TileBuilder &b, Expr matrix, Expr pieces, int64_t half) {
+  int64_t rows = cast<VectorType>(matrix.getType()).getDimSize(0);
+  Expr chosen =
+      (b.iota(kPieces) / kPiecesEach).eq(half).select(b.filled(kPieces, 1), 0);
+  Expr ones = b.broadcast(chosen, 0, b.filled({rows, kPieces}, 0));
+  return b.product(ones.to(b.getBF16Type()), pieces, Transposed::Rhs, matrix);
+}
+
+Expr RowTerms::addShifts(TileBuilder &b, Expr products, Expr pieces) {
+  return addPieces(b, products, pieces, /*half=*/0);
+}
+
+Expr RowTerms::addTerms(TileBuilder &b, Expr weightGrads, Expr pieces) {
+  return addPieces(b, weightGrads, pieces, /*half=*/1);
+}
+
+/// Each piece is what the ones before it have left, and three hold all of f32.
+/// A number that is not finite gives NaN to both sums, and so to a repair.
+void RowTerms::storePieces(Expr rests, Expr terms, const Rows &rows) {
+  Expr zeros = b.filled({rows.size(), kPieces}, 0);
+  Expr column = b.broadcast(b.iota(kPieces), 0, zeros);
+  Expr toLog2 =
+      Factors(b, problem, Sequence::Queries, rows).getPendingScale(log2e);
+  // One step of Newton's method is far shorter than an exact division.
+  Expr inverse = b.invert(toLog2), rough = rests * inverse;
+  Expr offsets = b.fma(b.fma(rough, toLog2 * -1, rests), inverse, rough);
+  Expr left = (column < kPiecesEach)
+                  .select(b.broadcast(offsets, 1, zeros),
+                          terms ? b.broadcast(terms, 1, zeros) : zeros);
+  for (int64_t piece = 1; piece < kPiecesEach; ++piece)
+    left = (column % kPiecesEach >= piece)
+               .select(left - left.to(b.getBF16Type()).to(b.getF32Type()), left);
+  b.store(left, pieces, rows);
+}
+
 void RowTerms::tabulate(const Rows &rows, int64_t depth) {
   auto [shift, rest] = computeShifts(rows, /*isCareful=*/false);
   Expr found = terms ? computeTerms(rows, depth) : Expr();
@@ -90,6 +137,8 @@ void RowTerms::tabulate(const Rows &rows, int64_t depth) {
        {std::pair(shift, shifts), {rest, rests}, {found, terms}})
     if (table)
       b.store(tile, table, rows);
+  if (pieces)
+    storePieces(rest, found, rows);
 }
 
 Expr RowTerms::weighSinks(Expr sinks, Expr lse, Expr residue) {

@@ -23,6 +23,9 @@ public:
 
   /// In the program: makes the tables, that of the terms only if `withTerms`.
   void makeTables(bool withTerms);
+  /// One more, for a schedule that `folds`. It has each query's shift and term
+  /// as sums of 16-bit *pieces*, which a product can add to its columns.
+  void makePieces();
 
   // In a kernel.
 
@@ -34,6 +37,11 @@ public:
   /// -D, times the row term's factor.
   Expr computeTerms(const Rows &rows, int64_t depth);
   Expr loadTerms(const Rows &rows) { return b.load(terms, rows); }
+  Expr loadPieces(const Rows &rows);
+  /// These take matrices with a column for each query. After the first, a
+  /// weight is `exp2` of a multiple of q.k.
+  static Expr addShifts(TileBuilder &b, Expr products, Expr pieces);
+  static Expr addTerms(TileBuilder &b, Expr weightGrads, Expr pieces);
   /// What each row of the true dS sums to, given its `terms`. Null if zero.
   Expr getExpectedSums(const Rows &rows, Expr terms);
   /// One row's share of the gradient of its `sink`.
@@ -50,6 +58,7 @@ public:
   void setTerms(Value table) { terms = table; }
 
 private:
+  void storePieces(Expr rests, Expr terms, const Rows &rows);
   Expr weighSinks(Expr sinks, Expr lse, Expr residue);
 
   TileBuilder &b;
@@ -57,7 +66,7 @@ private:
   /// Heads-first.
   Value out, outResidue, outGrad;
   /// Tables, or null.
-  Value shifts, rests, terms;
+  Value shifts, rests, terms, pieces;
 };
 
 } // namespace mlir::attn

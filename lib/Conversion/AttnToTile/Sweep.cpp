@@ -77,6 +77,20 @@ Expr Sweep::countOccupiedRows() const {
   return tiles * schedule.getRows();
 }
 
+Expr Sweep::outruns(const Sweep &shorter) const {
+  if (intervals.isTabulated()) {
+    // In fewer waves, the longest document's items would set the time.
+    constexpr int64_t kFewestWaves = 6;
+    Expr wave = b.countBlocks(schedule.getBlocks()).toIndex();
+    return b.dim(problem.q, 0) * b.dim(problem.q, 1) * b.dim(problem.q, 2) >=
+           wave * (kFewestWaves * schedule.getRows());
+  }
+  // What a row costs in the shorter tiles, where a tall one's costs 100.
+  int64_t cost = shorter.schedule.getBlocks() > 1 ? 120 : 105;
+  return (intervals.getUsualReach() >= schedule.getLeastReach()) &
+         (countOccupiedRows() * 100 <= shorter.countOccupiedRows() * cost);
+}
+
 Expr Sweep::split(bool hasCompany) {
   assert(axis == Sequence::Keys && "queries have items enough");
   splits.emplace(b, intervals, workList, blockList ? &*blockList : nullptr,

@@ -30,8 +30,8 @@ public:
   bool startsOffGrid() const;
   /// The number of resident tiles, as an `index`.
   Expr countTiles() const { return workList.size(); }
-  /// Their rows, with the filler and those that idle processors have room for.
-  Expr countOccupiedRows() const;
+  /// An i1: whether it is likely to be faster than a sweep with fewer rows.
+  Expr outruns(const Sweep &shorter) const;
 
   /// Lets several items share the steps of a long tile of keys; see Splits.h.
   /// Returns the number of slots.
@@ -47,6 +47,8 @@ private:
   using Visit = function_ref<Values(const Rows &, ValueRange)>;
 
   WorkList::Shape getWorkShape() const;
+  /// With the filler, and those that idle processors have room for.
+  Expr countOccupiedRows() const;
   std::pair<WorkItem, Share> findWork(Expr position, Expr parts) const;
   bool goesRound() const;
   Values loopOverRange(const WorkItem &item, const Share &share,

@@ -30,12 +30,15 @@ Recomputation::Recomputation(TileBuilder &b, const Problem &problem,
 
 Weights Recomputation::find(const Pairs &pairs, const Operands &resident,
                             const Operands &streamed, RowTerms::Shifts shifts,
-                            Expr terms) const {
+                            Expr terms, Expr pieces) const {
   Inputs inputs{pairs,
                 b.product(resident.score, streamed.score, Transposed::Rhs),
                 {},
                 shifts,
                 {}};
+  if (!shifts.rest)
+    inputs.products =
+        RowTerms::addShifts(b, inputs.products, pieces);
   Expr start;
   if (terms && wants.earlyTerms && !problem.functions.keep &&
       matchPattern(factors.getWeightGradFactor(), m_OneFloat()))
@@ -45,6 +48,9 @@ Weights Recomputation::find(const Pairs &pairs, const Operands &resident,
   if (wants.grads)
     inputs.weightGrads =
         b.product(resident.value, streamed.value, Transposed::Rhs, start);
+  if (wants.grads && !terms)
+    inputs.weightGrads =
+        RowTerms::addTerms(b, inputs.weightGrads, pieces);
   if (!wants.pullback || !wants.grads || wants.slopes || item.isCareful)
     return weigh(inputs, /*masks=*/true);
 
@@ -101,7 +107,8 @@ Weights Recomputation::weigh(const Inputs &inputs, bool masks) const {
   auto [shift, rest] = inputs.shifts;
   Expr weights = b.exp2(shift ? b.fma(multiplyAdd(scores, pendingScale, shift),
                                       log2e, spread(rest))
-                              : multiplyAdd(scores, toLog2, rest));
+                        : rest ? multiplyAdd(scores, toLog2, rest)
+                               : scores * toLog2);
   Expr kept = wants.clearsHidden ? clear(weights) : weights;
   Expr weightGrads = inputs.weightGrads;
   if (Block *keep = problem.functions.keep) {

@@ -56,10 +56,11 @@ public:
   Recomputation(TileBuilder &b, const Problem &problem, Sequence resident,
                 const Item &item, Wants wants);
 
-  /// `terms` is needed only for dS.
+  /// `terms` is needed only for dS. It and `shifts` may be null if there are
+  /// `pieces`; see RowTerms.h.
   Weights find(const Pairs &pairs, const Operands &resident,
                const Operands &streamed, RowTerms::Shifts shifts,
-               Expr terms) const;
+               Expr terms, Expr pieces = {}) const;
 
 private:
   struct Inputs {

@@ -41,6 +41,11 @@ Value SharedOperand::getDescriptor(ThreadBuilder &b, int64_t index,
   int64_t leading = isFollowed ? -bytes / 16 : depthMajor ? panelBytes / 16 : 1;
   int64_t version = b.target.tensorMemoryColumns != 0;
   int64_t swizzle = rowBytes == kPanelRowBytes ? 1 : -2;
+  // A row of one chunk has no swizzle, and stands for the next chunk too.
+  if (rowBytes == kChunkBytes) {
+    leading = depthMajor ? 8 : 0;
+    swizzle = 0;
+  }
   int64_t high = (8 * rowBytes / 16) << 32 | version << 46 | swizzle << 62;
   Expr low = address + (bytes / 16 + leading * (1 << 16));
   return b(arith::ExtUIOp::create(b, b.getI64Type(), low)) | high;

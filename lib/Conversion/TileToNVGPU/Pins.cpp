@@ -129,6 +129,17 @@ void tile::separateAccumulators(ThreadBuilder &b, LaunchOp launch) {
   }
 }
 
+void tile::separateJoins(ThreadBuilder &b, LaunchOp launch) {
+  for (scf::IfOp branch : collectOps<scf::IfOp>(launch)) {
+    // Lanes take a product together, so they can all meet here.
+    if (branch.thenBlock()->getOps<ProductOp>().empty() ||
+        !isa<scf::IfOp>(branch.thenYield()->getPrevNode()))
+      continue;
+    b.setInsertionPoint(branch.thenYield());
+    synchronizeWarp(b);
+  }
+}
+
 void tile::pinInvariants(ThreadBuilder &b, Region &body) {
   SetVector<Value> inputs;
   getUsedValuesDefinedAbove(body, inputs);

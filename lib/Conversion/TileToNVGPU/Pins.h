@@ -44,6 +44,10 @@ void pinGuardedLoads(ThreadBuilder &b, LaunchOp launch);
 /// products, and wait for those in flight.
 void separateAccumulators(ThreadBuilder &b, LaunchOp launch);
 
+/// Where two branches end together and the inner one parts the lanes, ptxas
+/// takes the outer one's results for divergent, and so all later counters.
+void separateJoins(ThreadBuilder &b, LaunchOp launch);
+
 /// Hides that the thread's number and the other scalars from outside a loop's
 /// `body` never change. LLVM would hoist all that follows from them; ptxas does
 /// so only while it has registers to spare.

@@ -21,7 +21,7 @@ bool tile::hasRuns(const Layout &layout) {
 /// few addresses are live.
 static Value getPointer(ThreadBuilder &b, const Layout &layout, Type element,
                         Expr offset, int64_t reg) {
-  constexpr int64_t kPeriod = 8, kChunkBytes = 16;
+  constexpr int64_t kPeriod = 8;
   int64_t bytes = element.getIntOrFloatBitWidth() / 8;
   int64_t panelBytes = layout.getShape()[0] * kPanelRowBytes;
   int64_t down = layout.getOffset(0, Unit::Register, reg);

@@ -16,6 +16,9 @@ using namespace mlir::attn::tile;
 int64_t tile::getPanelRowBytes(VectorType tile) {
   if (tile.getRank() == 1)
     return 0;
+  if (!isFloat8(tile) &&
+      tile.getDimSize(1) * tile.getElementTypeBitWidth() == kChunkBytes * 8)
+    return kChunkBytes;
   constexpr int64_t kHalf = kPanelRowBytes / 2;
   return isFloat8(tile) && tile.getDimSize(1) <= kHalf ? kHalf : kPanelRowBytes;
 }
@@ -70,16 +73,17 @@ std::pair<Value, Value> tile::getCopyOperands(ThreadBuilder &b, LaunchOp launch,
     shape.back() =
         rowBytes * 8 / getElementTypeOrSelf(buffer).getIntOrFloatBitWidth();
   OpBuilder host(launch);
+  int64_t swizzle = rowBytes > kChunkBytes ? rowBytes : 0;
   Value map = TensorMapOp::create(host, b.getLoc(), b.getType<TensorMapType>(),
-                                  buffer, shape, rowBytes);
+                                  buffer, shape, swizzle);
 
   Value panel =
       SharedMemory::view(b, offset, shape, getElementTypeOrSelf(buffer));
   using namespace nvgpu;
   Type type = b.getType<TensorMapDescriptorType>(
       cast<MemRefType>(panel.getType()),
-      rowBytes == kPanelRowBytes ? TensorMapSwizzleKind::SWIZZLE_128B
-      : rowBytes                 ? TensorMapSwizzleKind::SWIZZLE_64B
+      swizzle == kPanelRowBytes ? TensorMapSwizzleKind::SWIZZLE_128B
+      : swizzle                 ? TensorMapSwizzleKind::SWIZZLE_64B
                                  : TensorMapSwizzleKind::SWIZZLE_NONE,
       TensorMapL2PromoKind::L2PROMO_128B, TensorMapOOBKind::OOB_ZERO,
       TensorMapInterleaveKind::INTERLEAVE_NONE);

@@ -18,6 +18,8 @@
 namespace mlir::attn::tile {
 
 constexpr int64_t kPanelRowBytes = 128;
+/// What a swizzle keeps together, and one copy or access moves at most.
+constexpr int64_t kChunkBytes = 16;
 /// Of 16-bit elements.
 constexpr int64_t kPanelColumns = 64;
 /// A matrix instruction's depth, and the side of the block that one ldmatrix

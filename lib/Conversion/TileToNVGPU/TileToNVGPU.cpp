@@ -132,6 +132,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
   if (hasFloat8Products(launch))
     pinCarriedSums(b, launch);
   separateAccumulators(b, launch);
+  separateJoins(b, launch);
   b.setInsertionPointToStart(launch.getBody());
   SharedMemory memory;
   memory.allocate(static_cast<int64_t>(launch.getSharedBytes().value_or(0)), 1);

@@ -10,6 +10,7 @@
 #ifndef ATTN_LIB_CONVERSION_TILETONVGPU_WARPBOXES_H
 #define ATTN_LIB_CONVERSION_TILETONVGPU_WARPBOXES_H
 
+#include "SharedMemory.h"
 #include "attn/Dialect/Tile/Transforms/UnalignedBoxes.h"
 
 namespace mlir::attn::tile {
@@ -49,7 +50,6 @@ private:
   /// element beyond its end.
   void completeRows(ThreadBuilder &b, const Source &source, Expr home) const;
 
-  static constexpr int64_t kChunkBytes = 16;
 
   Layout layout;
   /// The dimension of the tile along which the buffer's rows run.

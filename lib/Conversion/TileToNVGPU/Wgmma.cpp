@@ -164,7 +164,6 @@ void Products::initialize(ThreadBuilder &b, LaunchOp launch,
         memref::AllocaOp::create(entry, b.getLoc(), MemRefType::get({}, type));
   }
   for (auto [element, count] : rows) {
-    constexpr int64_t kChunkBytes = 16;
     int64_t bytes = count * kPanelRowBytes;
     ones[element] = memory.allocate(bytes, 1024);
     Expr start = b.getThread() * kChunkBytes;
@@ -194,12 +193,31 @@ LogicalResult Products::recordShape(ProductOp op, int64_t columns,
   auto loop = op->getParentOfType<scf::ForOp>();
   if (!loop)
     return success();
-  bool isHeld = loop.isDefinedOutsideOfLoop(op.getLhs());
-  auto [twin, isNew] = heldByShape.try_emplace({loop, columns, depth}, isHeld);
-  if (isNew || twin->second == isHeld)
+  // A shallow operand is so small that ptxas may hold it unasked, and its one
+  // instruction is like a part of any product.
+  bool isHeld = loop.isDefinedOutsideOfLoop(op.getLhs()) || depth < kBlockSize;
+  auto &others = heldByColumns[{loop, columns}];
+  auto isTwin = [&](std::pair<int64_t, bool> other) {
+    return other.second != isHeld &&
+           (other.first == depth || std::min(other.first, depth) < kBlockSize);
+  };
+  others.emplace_back(depth, isHeld);
+  if (llvm::none_of(others, isTwin))
     return success();
   return op.emitOpError("has the shape of another product in its loop, so "
                         "neither can hold its left operand in registers");
+}
+
+/// Four registers for each instruction.
+static Values packLhs(ThreadBuilder &b, Value lhs, bool isShallow) {
+  if (isFloat8(lhs.getType()))
+    return packRows(b, lhs);
+  Values packed = packRegisters(b, lhs), padded;
+  if (!isShallow)
+    return packed;
+  for (size_t i = 0; i < packed.size(); i += 2)
+    padded.append({packed[i], packed[i + 1], b.i32(0), b.i32(0)});
+  return padded;
 }
 
 LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
@@ -216,7 +234,12 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
                           getInputType(op.getRhs()),
                           op.getTransposeLhs(),
                           !op.getTransposeRhs()};
-  if (depth % instruction.depth != 0 || instruction.columns > wgmma.mostColumns)
+  // Zeros in registers can make up for half of a depth.
+  bool isShallow = getPanelRowBytes(rhsTile) == kChunkBytes &&
+                   op.getTransposeRhs() &&
+ isa<VectorType>(op.getLhs().getType());
+  if ((depth % instruction.depth != 0 && !isShallow) ||
+      instruction.columns > wgmma.mostColumns)
     return op.emitOpError("needs a depth that is a multiple of ")
            << instruction.depth << ", and at most " << wgmma.mostColumns
            << " columns for each group";
@@ -239,12 +262,15 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
     lhs.emplace(b, channels.getOffset(b, op.getLhs()), slot.getTile(),
                 instruction.transposesLhs, row, getPanelColumns(op.getLhs()));
   else
-    lhsRegisters = pin(b, isFloat8(rhsTile) ? packRows(b, op.getLhs())
-                                            : packRegisters(b, op.getLhs()));
-  Values initial = op.getAcc()
-                       ? pin(b, b.toElements(op.getAcc()))
-                       : Values(layout.count(Unit::Register),
-                                LLVM::PoisonOp::create(b, b.getF32Type()));
+    lhsRegisters = pin(b, packLhs(b, op.getLhs(), isShallow));
+  Values initial;
+  if (op.getEarlier())
+    initial = accumulators.at(op.getAcc()).first;
+  else if (op.getAcc())
+    initial = pin(b, b.toElements(op.getAcc()));
+  else
+    initial.assign(layout.count(Unit::Register),
+                   LLVM::PoisonOp::create(b, b.getF32Type()));
 
   // Each slab of rows takes up to two instructions at each depth. The sums are
   // the last columns of the one that has them.
@@ -257,7 +283,8 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   SmallVector<Piece, 2> pieces = {
       {instruction, rhs, 0, instruction.columns, false}};
   if (!getSumUsers(op).empty() && hasOnesInPanel(op)) {
-    writeOnes(b, op, channels.getOffset(b, op.getRhs()));
+    if (withOnes.insert(op.getRhs()).second)
+      writeOnes(b, op, channels.getOffset(b, op.getRhs()));
     pieces.front().hasSums = true;
     pieces.front().instruction.columns += kSumColumns;
   } else if (!getSumUsers(op).empty()) {

@@ -30,10 +30,15 @@ private:
   DenseMap<Value, std::pair<Values, Values>> accumulators;
   /// The offset of a panel of ones, by their type.
   DenseMap<Type, int64_t> ones;
+  /// The slots whose own panels have been given ones.
+  DenseSet<Value> withOnes;
   /// Holds the last sums that went along with an accumulator.
   Value lastSums;
-  /// By loop, columns and depth: whether that operand comes from outside.
-  DenseMap<std::tuple<Operation *, int64_t, int64_t>, bool> heldByShape;
+  /// By loop and columns: each such product's depth, and whether that operand
+  /// comes from outside.
+  DenseMap<std::pair<Operation *, int64_t>,
+           SmallVector<std::pair<int64_t, bool>>>
+      heldByColumns;
 };
 
 } // namespace mlir::attn::tile

@@ -92,7 +92,7 @@ private:
   void send(Value channel, function_ref<void(Slot)> write);
   void sendTile(Value channel, function_ref<Value()> getTile);
   Value read(Value slot);
-  Value multiply(AwaitOp await);
+  Value multiply(ProductOp op);
 
   LaunchOp launch;
   ImplicitLocOpBuilder b;
@@ -196,8 +196,7 @@ Value Simulation::read(Value value) {
                         indices, box);
 }
 
-Value Simulation::multiply(AwaitOp await) {
-  auto op = await.getFuture().getDefiningOp<ProductOp>();
+Value Simulation::multiply(ProductOp op) {
   AffineExpr m, n, k;
   bindDims(b.getContext(), m, n, k);
   auto order = [](AffineExpr first, AffineExpr second, bool isTransposed) {
@@ -209,7 +208,7 @@ Value Simulation::multiply(AwaitOp await) {
   if (getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
     for (Value *operand : {&lhs, &rhs})
       *operand = Expr(b, *operand).to(b.getF32Type());
-  for (Operation *user : llvm::make_early_inc_range(await->getUsers()))
+  for (Operation *user : llvm::make_early_inc_range(op->user_begin()->getUsers()))
     if (auto sums = dyn_cast<LhsSumsOp>(user)) {
       bool isTransposed = op.getTransposeLhs();
       sums.replaceAllUsesWith(
@@ -219,7 +218,7 @@ Value Simulation::multiply(AwaitOp await) {
               .getResult());
       sums.erase();
     }
-  Value acc = op.getAcc();
+  Value acc = op.getEarlier() ? multiply(op.getEarlier()) : op.getAcc();
   using enum vector::IteratorType;
   return vector::ContractionOp::create(
       b, lhs, rhs, acc ? acc : Expr(b, op.getType().getValue(), 0),
@@ -262,7 +261,7 @@ void Simulation::convert(Operation *op) {
       .Case([&](ReceiveOp op) { slots[op] = receive(op.getChannel()); })
       .Case([&](ReadOp op) { op.replaceAllUsesWith(read(op.getSlot())); })
       .Case([&](ReleaseOp op) { hook("release", slots[op.getSlot()]); })
-      .Case([&](AwaitOp op) { op.replaceAllUsesWith(multiply(op)); })
+      .Case([&](AwaitOp op) { op.replaceAllUsesWith(multiply(op.getFuture().getDefiningOp<ProductOp>())); })
       .Case([&](ProductOp op) {
         if (op->use_empty())
           hook("abandon");

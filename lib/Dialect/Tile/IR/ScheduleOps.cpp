@@ -77,13 +77,26 @@ LogicalResult TakeOp::verify() {
 // Products
 //===----------------------------------------------------------------------===//
 
+ProductOp ProductOp::getEarlier() {
+  return getAcc() ? getAcc().getDefiningOp<ProductOp>() : nullptr;
+}
+
+ProductOp ProductOp::getLater() {
+  return getFuture().hasOneUse() ? dyn_cast<ProductOp>(*getFuture().user_begin())
+                                 : nullptr;
+}
+
 LogicalResult ProductOp::verify() {
   VectorType share = getType().getValue();
   FailureOr<VectorType> result = getWholeTile(*this, share, getLayoutAttr());
   if (failed(result))
     return failure();
-  if (getAcc() && getAcc().getType() != share)
+  ProductOp earlier = getEarlier();
+  if (getAcc() && getAcc().getType() != (earlier ? Type(getType()) : share))
     return emitOpError("must add to a tile of its result's type");
+  if (earlier &&
+      (earlier->getBlock() != (*this)->getBlock() || !earlier.getLater()))
+    return emitOpError("must be its future's only user, in the same block");
 
   VectorType rhs = getRhs().getType().getTile();
   if (result->getRank() != 2 || rhs.getRank() != 2 ||

@@ -28,7 +28,7 @@ LogicalResult ScheduleAttr::verify(
     int64_t groups, int64_t stages, int64_t exchangeStages, int64_t prefetched,
     int64_t inRegisters, int64_t rotate, bool, int64_t storePanels, bool, bool,
     int64_t lead, int64_t loaderRegisters, int64_t leastReach,
-    int64_t unbuffered, int64_t blocks) {
+    int64_t unbuffered, int64_t blocks, bool folds) {
   struct Field {
     StringRef name;
     int64_t value, least, most, multiple = 1;
@@ -55,6 +55,8 @@ LogicalResult ScheduleAttr::verify(
       return emitError() << "'" << field.name << "' is " << field.value
                          << ", but must be a multiple of " << field.multiple;
   }
+  if (folds && synchronous)
+    return emitError() << "'folds' needs a schedule that is not synchronous";
   return success();
 }
 

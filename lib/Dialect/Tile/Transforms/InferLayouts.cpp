@@ -159,6 +159,7 @@ private:
   LogicalResult assignLhsLayout(ProductOp product);
   LogicalResult assignIfPassing(Value sent);
   LogicalResult assignBesideProducts(ArrayRef<Value> tiles);
+  Layout chooseFreely(Value tile);
 
   LaunchOp launch;
   const Target &target;
@@ -309,6 +310,34 @@ LogicalResult Inference::assignBesideProducts(ArrayRef<Value> tiles) {
   return success();
 }
 
+/// A matrix that is made of rows which have a layout keeps to that. Any other
+/// tile lies as suits memory.
+Layout Inference::chooseFreely(Value tile) {
+  auto type = cast<VectorType>(tile.getType());
+  SetVector<Value> tied;
+  tied.insert(tile);
+  bool hasRows = false;
+  for (size_t i = 0; i < tied.size(); ++i)
+    for (const Link &link : links.lookup(tied[i])) {
+      hasRows |= link.dropped == 1;
+      if (!link.dropped)
+        tied.insert(link.tile);
+      else if (Layout rows = layouts.lookup(link.tile);
+               rows && link.dropped == 1)
+        if (Layout whole = addColumns(target, rows, type.getDimSize(1)))
+          return whole;
+    }
+  // A run of a tile that is only stored is one access.
+  int64_t run = !links.contains(tile) && type.getElementType().isF32() ? 4 : 8;
+  // Each lane of a row repeats the work on its 1-D tiles, so fewer are better.
+  int64_t threads = groups * target.getThreadsPerGroup();
+  if (hasRows)
+    return getRunLayout(
+        target, groups, type.getShape(), run,
+        std::clamp<int64_t>(threads / type.getDimSize(0), 4, 8));
+  return getCoalescedLayout(target, groups, type.getShape(), run);
+}
+
 LogicalResult Inference::run() {
   CheapTiles(launch).separate();
   SmallVector<Value> tiles;
@@ -350,16 +379,10 @@ LogicalResult Inference::run() {
     return failure();
   // A 1-D tile follows from a 2-D one, but not the other way round.
   for (int64_t rank : {2, 1})
-    for (Value tile : tiles) {
-      auto type = cast<VectorType>(tile.getType());
-      // A run of a tile that is only stored is one access.
-      int64_t run =
-          !links.contains(tile) && type.getElementType().isF32() ? 4 : 8;
-      if (type.getRank() == rank && !layouts.contains(tile) &&
-          failed(assign(
-              tile, getCoalescedLayout(target, groups, type.getShape(), run))))
+    for (Value tile : tiles)
+      if (cast<VectorType>(tile.getType()).getRank() == rank &&
+          !layouts.contains(tile) && failed(assign(tile, chooseFreely(tile))))
         return failure();
-    }
 
   launch.getBody()->walk([&](Operation *op) {
     setResultLayouts(op, llvm::map_to_vector(op->getResults(), [&](Value v) {

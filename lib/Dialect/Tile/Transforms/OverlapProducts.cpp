@@ -48,13 +48,25 @@ static LogicalResult startProduct(vector::ContractionOp contract,
       matchPattern(acc, m_AnyZeroFloat()) ? Value() : acc, transposed->lhs,
       transposed->rhs, LayoutAttr());
   Value result = AwaitOp::create(b, future, 0);
-  // Tensor memory has no columns to spare for them.
-  bool findsSums = target.hasAsyncProducts() && !target.tensorMemoryColumns;
-  if (auto sums = findsSums ? findLhsSums(contract) : nullptr)
+  if (auto sums = findsLhsSums(target) ? findLhsSums(contract) : nullptr)
     takeSumsFromProduct(sums, result);
   contract.replaceAllUsesWith(result);
   contract.erase();
   return success();
+}
+
+/// The matrix unit takes a sum's terms in order, so a product need not wait for
+/// the one that it adds to. Row sums would change the instructions' shape.
+static void continueSum(ProductOp product) {
+  Value acc = product.getAcc();
+  auto await = acc ? acc.getDefiningOp<AwaitOp>() : nullptr;
+  Operation *ownAwait = *product->user_begin();
+  if (!await || !await->hasOneUse() ||
+      await->getBlock() != product->getBlock() ||
+      llvm::any_of(ownAwait->getUsers(), llvm::IsaPred<LhsSumsOp>))
+    return;
+  product.getAccMutable().assign(await.getFuture());
+  await.erase();
 }
 
 /// Whether `op` leaves a run of products unbroken.
@@ -148,6 +160,24 @@ static void hoistReads(scf::ForOp loop) {
   }
 }
 
+/// What the groups exchanged in the step before has long arrived, but asking
+/// still takes time. So that is done while an earlier product runs.
+static void hoistLateExchanges(scf::ForOp loop) {
+  for (auto receive : llvm::to_vector(loop.getOps<ReceiveOp>())) {
+    auto isEarlierSend = [&](Operation *user) {
+      return isa<SendOp>(user) && !loop->isAncestor(user);
+    };
+    if (llvm::none_of(receive.getChannel().getUsers(), isEarlierSend))
+      continue;
+    auto earlier =
+        llvm::make_range(std::next(receive->getReverseIterator()),
+                         loop.getBody()->rend());
+    if (auto await = llvm::find_if(earlier, llvm::IsaPred<AwaitOp>);
+        await != earlier.end())
+      receive->moveBefore(&*await);
+  }
+}
+
 /// A warp that waits for each product gains nothing by starting one early. All
 /// but a block's first `lead` move down to their use, past any branch, so that
 /// the assembler can mix them with the vector work before it.
@@ -177,6 +207,8 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
     });
     return success();
   }
+  if (!target.tensorMemoryColumns)
+    llvm::for_each(collectOps<ProductOp>(launch), continueSum);
   for (AccumulateOp accumulate : collectOps<AccumulateOp>(launch)) {
     advanceProduct(accumulate, launch.getScheduleAttr().getLead());
     // Handing a tile to the copy engine is brief, and frees its registers.
@@ -188,7 +220,10 @@ static LogicalResult overlapProducts(LaunchOp launch, const Target &target) {
   bool isFull =
       hasFloat8Products(launch) && !collectOps<AccumulateOp>(launch).empty();
   if (!target.tensorMemoryColumns && !isFull)
-    llvm::for_each(collectOps<scf::ForOp>(launch), hoistReads);
+    for (scf::ForOp loop : collectOps<scf::ForOp>(launch)) {
+      hoistReads(loop);
+      hoistLateExchanges(loop);
+    }
   return success();
 }
 

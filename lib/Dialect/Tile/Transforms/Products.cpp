@@ -38,22 +38,16 @@ OpOperand &tile::getFactor(OpOperand &operand) {
              : operand;
 }
 
-/// The tile that was sent to the slot from which `tile` is read, or else
-/// `tile`.
-static Value skipExchange(Value tile) {
-  auto read = tile.getDefiningOp<ReadOp>();
-  if (auto receive = read ? read.getSlot().getDefiningOp<ReceiveOp>() : nullptr)
-    for (Operation *user : receive.getChannel().getUsers())
-      if (isa<SendOp>(user) && user->getBlock() == receive->getBlock())
-        return cast<SendOp>(user).getTile();
-  return tile;
+bool tile::findsLhsSums(const Target &target) {
+  // Tensor memory has no columns to spare for them.
+  return target.hasAsyncProducts() && !target.tensorMemoryColumns;
 }
 
 vector::MultiDimReductionOp tile::findLhsSums(vector::ContractionOp product) {
   if (product.getLhsType().getElementTypeBitWidth() != 16)
     return {};
   int64_t depthDim = product.getIndexingMapsArray()[0].getDimPosition(0) == 0;
-  for (Operation *user : skipExchange(product.getLhs()).getUsers()) {
+  for (Operation *user : product.getLhs().getUsers()) {
     if (!isa<arith::ExtFOp>(user) || !user->hasOneUse())
       continue;
     auto sums = dyn_cast<vector::MultiDimReductionOp>(*user->user_begin());

@@ -26,8 +26,9 @@ static void release(ReceiveOp receive) {
       return;
     extendTo(user);
     // A product reads until it has been awaited.
-    if (isa<ProductOp>(user))
-      llvm::for_each(user->getUsers(), extendTo);
+    for (auto product = dyn_cast<ProductOp>(user); product;
+         product = product.getLater())
+      llvm::for_each(product->getUsers(), extendTo);
   }
   OpBuilder b(receive.getContext());
   b.setInsertionPointAfter(last);

@@ -86,8 +86,13 @@ void Rotation::delayOperand(OpOperand &operand) {
   delayed.insert(factor.getOwner());
   auto read = factor.get().getDefiningOp<ReadOp>();
   auto receive = read ? read.getSlot().getDefiningOp<ReceiveOp>() : nullptr;
-  if (!receive || receive->getParentOp() != loop)
+  if (!receive)
     return;
+  if (receive->getParentOp() != loop) {
+    if (read->getParentOp() == loop)
+      delayed.insert(read);
+    return;
+  }
   delayed.insert(receive);
   for (Operation *user : receive.getChannel().getUsers())
     if (isa<FetchOp>(user))

@@ -159,8 +159,17 @@ static LogicalResult stageOperands(LaunchOp launch, const Target &target) {
     bool fitsGroups = product.getLhs().getDefiningOp<LoadOp>() ||
                       splitsByRows(target, schedule.getGroups(),
                                    product.getLhsType().getDimSize(0));
-    if (!isPlainLhs(product.getLhsMutable()) || !fitsGroups)
+    if (!isPlainLhs(product.getLhsMutable()) || !fitsGroups) {
+      auto sums = findsLhsSums(target) ? findLhsSums(product) : nullptr;
       moveToSlot(getFactor(product.getLhsMutable()));
+      // The sums stay with the product, wherever it is moved.
+      if (sums) {
+        Operation *widening = sums.getSource().getDefiningOp();
+        widening->setOperand(0, product.getLhs());
+        widening->moveBefore(product);
+        sums->moveBefore(product);
+      }
+    }
     moveToSlot(getFactor(product.getRhsMutable()));
   }
   return success();

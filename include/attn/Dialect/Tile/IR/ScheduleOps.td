@@ -103,9 +103,13 @@ def Tile_ProductOp : Tile_Op<"product"> {
     Computes `acc + lhs * rhs`, with each operand transposed first if its flag
     is set. Without `acc` the sum starts at zero. A slot operand is read at any
     time until the result has been awaited.
+
+    `acc` may be an earlier product's future. This one then continues that sum,
+    and only its own result is awaited.
   }];
   let arguments = (ins AnyTypeOf<[Tile_Tile, Tile_SlotType]>:$lhs,
-                       Tile_SlotType:$rhs, Optional<Tile_Tile>:$acc,
+                       Tile_SlotType:$rhs,
+                       Optional<AnyTypeOf<[Tile_Tile, Tile_FutureType]>>:$acc,
                        UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
                        OptionalAttr<Tile_LayoutAttr>:$layout);
   let results = (outs Tile_FutureType:$future);
@@ -113,6 +117,12 @@ def Tile_ProductOp : Tile_Op<"product"> {
     $lhs (`transposed` $transpose_lhs^)? `,` $rhs (`transposed` $transpose_rhs^)?
     (`plus` $acc^ `:` type($acc))? attr-dict
     `from` type($lhs) `,` qualified(type($rhs)) `->` type($future)
+  }];
+  let extraClassDeclaration = [{
+    /// The product whose sum this one continues, if any.
+    ProductOp getEarlier();
+    /// The product that continues this one's sum, if any.
+    ProductOp getLater();
   }];
   let hasVerifier = 1;
 }

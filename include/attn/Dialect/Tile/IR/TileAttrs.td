@@ -41,6 +41,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     | `least_reach` | If rows meet fewer columns than this on average, other kernels do the work |
     | `unbuffered` | Streamed operands, counted from the last, that have one stage only |
     | `blocks` | Persistent blocks that share each processor |
+    | `folds` | What a step adds to each column of a product enters as further depth |
   }];
   let parameters = (ins
     "int64_t":$rows,
@@ -63,7 +64,8 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Count<"24">:$loader_registers,
     Tile_Count<"0">:$least_reach,
     Tile_Count<"0">:$unbuffered,
-    Tile_Count<"1">:$blocks
+    Tile_Count<"1">:$blocks,
+    Tile_Switch:$folds
   );
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -21,6 +21,9 @@ FailureOr<Transposition> matchProduct(vector::ContractionOp op);
 /// other way to take two formats, but a matrix instruction has.
 OpOperand &getFactor(OpOperand &operand);
 
+/// Whether the target's products can give their left operands' row sums too.
+bool findsLhsSums(const Target &target);
+
 /// The reduction that sums the rows of the product's left operand, before the
 /// product and for users after it. Null if there is none.
 vector::MultiDimReductionOp findLhsSums(vector::ContractionOp product);
