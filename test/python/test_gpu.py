@@ -201,21 +201,21 @@ SANITIZED = """
 import torch
 from attn_mlir.torch import attention, fp8_attention
 
-ids = torch.tensor([[0] * 190 + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
-
 
 def leaf(*shape, dtype=torch.bfloat16):
     return torch.randn(shape).to("cuda", dtype).requires_grad_()
 
 
-def step(dim, dtype=torch.bfloat16, attend=attention, **options):
-    q, k, v = (leaf(1, 333, heads, dim, dtype=dtype) for heads in (2, 1, 1))
+def step(dim, dtype=torch.bfloat16, attend=attention, first=190, **options):
+    ids = torch.tensor([[0] * first + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
+    q, k, v = (leaf(*ids.shape, heads, dim, dtype=dtype) for heads in (2, 1, 1))
     out = attend(q, k, v, segment_ids=ids, causal=True, **options)
     out.backward(out.detach())
     torch.cuda.synchronize()
 """
 SANITIZED_CALLS = {
     "plain": "[step(d, deterministic=fixed) for d in (64, 128, 256) for fixed in (False, True)]",
+    "query sums": "[step(d, first=3500) for d in (64, 80, 128)]",
     "fp8": "[step(d, attend=fp8_attention) for d in (64, 128)]",
     "synchronous": "step(64, torch.float32)",
     "functions": "step(64, bias=leaf(2, 333, 333), sinks=leaf(2), dropout=0.1, "

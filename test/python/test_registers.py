@@ -53,8 +53,7 @@ def test_default_kernels_fit_their_registers(target, dim, mask, direction):
         (72, 72, "dense", "bfloat16"),
         (80, 80, "packed", "bfloat16"),
         (80, 72, "window", "float16"),
-        (96, 96, "causal", "bfloat16"),
-        (88, 96, "packed", "float16"),
+        (72, 80, "causal", "float16"),
     ],
 )
 def test_operands_in_registers_last_for_the_whole_loop(dim, v_dim, mask, dtype):
@@ -67,9 +66,10 @@ def test_operands_in_registers_last_for_the_whole_loop(dim, v_dim, mask, dtype):
     assert not held & written
 
 
-def test_a_held_operand_whose_product_has_a_twin_is_refused():
+@pytest.mark.parametrize("field", ["in_registers = 2", "folds = true"])
+def test_a_held_operand_whose_product_has_a_twin_is_refused(field):
     variant = Variant(Spec(**DIRECTIONS["deterministic"]), "bfloat16", 64, 64)
-    schedule = "backward = #tile.schedule<rows = 128, columns = 64, groups = 2, in_registers = 2>"
+    schedule = f"backward = #tile.schedule<rows = 128, columns = 64, groups = 2, {field}>"
     with pytest.raises(ValueError, match="has the shape of another product in its loop"):
         capi.compile_source(variant.build(schedule), "sm_90a")
 

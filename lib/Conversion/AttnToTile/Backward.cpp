@@ -147,8 +147,7 @@ bool Backward::needsRefinedTerms() const {
 /// Nothing but a positive factor may come between a product and what is added
 /// to it.
 Folds Backward::getFolds(ScheduleAttr schedule) const {
-  if (!schedule || !schedule.getFolds() || problem.scales ||
-      !usesRepairs(problem))
+  if (!schedule || !schedule.getFolds() || !usesRepairs(problem))
     return {};
   return {.shifts = !problem.functions.score && isModerate(problem.scale.known),
           .terms = !problem.functions.keep && !needsRefinedTerms()};

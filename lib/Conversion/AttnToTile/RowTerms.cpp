@@ -86,8 +86,9 @@ void RowTerms::makeTables(bool withTerms) {
 }
 
 void RowTerms::makePieces() {
-  pieces = b.workspace(b.getBF16Type(), {b.dim(out, 0), b.dim(out, 1),
-                                         b.dim(out, 2), Expr::index(b, kPieces)});
+  pieces =
+      b.workspace(b.getBF16Type(), {b.dim(out, 0), b.dim(out, 1), b.dim(out, 2),
+                                    Expr::index(b, kPieces)});
 }
 
 Expr RowTerms::loadPieces(const Rows &rows) {
@@ -116,8 +117,11 @@ Expr RowTerms::addTerms(TileBuilder &b, Expr weightGrads, Expr pieces) {
 void RowTerms::storePieces(Expr rests, Expr terms, const Rows &rows) {
   Expr zeros = b.filled({rows.size(), kPieces}, 0);
   Expr column = b.broadcast(b.iota(kPieces), 0, zeros);
-  Expr toLog2 =
-      Factors(b, problem, Sequence::Queries, rows).getPendingScale(log2e);
+  Factors factors(b, problem, Sequence::Queries, rows);
+  Expr toLog2 = spreadRows(b, factors.getPendingScale(log2e), rests);
+  if (terms && problem.scales)
+    terms = terms.eq(0).select(
+        0, factors.divide(terms, factors.getWeightGradFactor()));
   // One step of Newton's method is far shorter than an exact division.
   Expr inverse = b.invert(toLog2), rough = rests * inverse;
   Expr offsets = b.fma(b.fma(rough, toLog2 * -1, rests), inverse, rough);
@@ -125,8 +129,9 @@ void RowTerms::storePieces(Expr rests, Expr terms, const Rows &rows) {
                   .select(b.broadcast(offsets, 1, zeros),
                           terms ? b.broadcast(terms, 1, zeros) : zeros);
   for (int64_t piece = 1; piece < kPiecesEach; ++piece)
-    left = (column % kPiecesEach >= piece)
-               .select(left - left.to(b.getBF16Type()).to(b.getF32Type()), left);
+    left =
+        (column % kPiecesEach >= piece)
+            .select(left - left.to(b.getBF16Type()).to(b.getF32Type()), left);
   b.store(left, pieces, rows);
 }
 

@@ -37,8 +37,7 @@ Weights Recomputation::find(const Pairs &pairs, const Operands &resident,
                 shifts,
                 {}};
   if (!shifts.rest)
-    inputs.products =
-        RowTerms::addShifts(b, inputs.products, pieces);
+    inputs.products = RowTerms::addShifts(b, inputs.products, pieces);
   Expr start;
   if (terms && wants.earlyTerms && !problem.functions.keep &&
       matchPattern(factors.getWeightGradFactor(), m_OneFloat()))
@@ -49,8 +48,7 @@ Weights Recomputation::find(const Pairs &pairs, const Operands &resident,
     inputs.weightGrads =
         b.product(resident.value, streamed.value, Transposed::Rhs, start);
   if (wants.grads && !terms)
-    inputs.weightGrads =
-        RowTerms::addTerms(b, inputs.weightGrads, pieces);
+    inputs.weightGrads = RowTerms::addTerms(b, inputs.weightGrads, pieces);
   if (!wants.pullback || !wants.grads || wants.slopes || item.isCareful)
     return weigh(inputs, /*masks=*/true);
 
@@ -100,15 +98,16 @@ Weights Recomputation::weigh(const Inputs &inputs, bool masks) const {
     return b.broadcast(rows, holdsQueries ? 1 : 0, scores);
   };
 
+  // What is null for the queries is already part of `x`.
   auto multiplyAdd = [&](Expr x, Expr factor, Expr queries) {
-    return b.fma(x, spreadRows(b, factor, x), spread(queries));
+    factor = spreadRows(b, factor, x);
+    return queries ? b.fma(x, factor, spread(queries)) : x * factor;
   };
 
   auto [shift, rest] = inputs.shifts;
   Expr weights = b.exp2(shift ? b.fma(multiplyAdd(scores, pendingScale, shift),
                                       log2e, spread(rest))
-                        : rest ? multiplyAdd(scores, toLog2, rest)
-                               : scores * toLog2);
+                              : multiplyAdd(scores, toLog2, rest));
   Expr kept = wants.clearsHidden ? clear(weights) : weights;
   Expr weightGrads = inputs.weightGrads;
   if (Block *keep = problem.functions.keep) {
@@ -123,9 +122,7 @@ Weights Recomputation::weigh(const Inputs &inputs, bool masks) const {
     return {kept, {}, {}, scores};
 
   Expr grads =
-      weights * (inputs.terms
-                     ? multiplyAdd(weightGrads, weightGradFactor, inputs.terms)
-                     : wants.boost.apply(weightGrads));
+      weights * multiplyAdd(weightGrads, weightGradFactor, inputs.terms);
   if (wants.slopes) {
     Weights found{clear(weights), {}, clear(grads), scores};
     if (const Pullback *pullback = wants.pullback) {

@@ -59,8 +59,8 @@ public:
   /// `terms` is needed only for dS. It and `shifts` may be null if there are
   /// `pieces`; see RowTerms.h.
   Weights find(const Pairs &pairs, const Operands &resident,
-               const Operands &streamed, RowTerms::Shifts shifts,
-               Expr terms, Expr pieces = {}) const;
+               const Operands &streamed, RowTerms::Shifts shifts, Expr terms,
+               Expr pieces = {}) const;
 
 private:
   struct Inputs {

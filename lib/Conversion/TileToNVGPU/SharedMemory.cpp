@@ -84,7 +84,7 @@ std::pair<Value, Value> tile::getCopyOperands(ThreadBuilder &b, LaunchOp launch,
       cast<MemRefType>(panel.getType()),
       swizzle == kPanelRowBytes ? TensorMapSwizzleKind::SWIZZLE_128B
       : swizzle                 ? TensorMapSwizzleKind::SWIZZLE_64B
-                                 : TensorMapSwizzleKind::SWIZZLE_NONE,
+                                : TensorMapSwizzleKind::SWIZZLE_NONE,
       TensorMapL2PromoKind::L2PROMO_128B, TensorMapOOBKind::OOB_ZERO,
       TensorMapInterleaveKind::INTERLEAVE_NONE);
   return {UnrealizedConversionCastOp::create(b, type, map).getResult(0), panel};

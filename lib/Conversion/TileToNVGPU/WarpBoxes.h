@@ -50,7 +50,6 @@ private:
   /// element beyond its end.
   void completeRows(ThreadBuilder &b, const Source &source, Expr home) const;
 
-
   Layout layout;
   /// The dimension of the tile along which the buffer's rows run.
   int64_t along = 1;

@@ -237,7 +237,7 @@ LogicalResult Products::lower(ThreadBuilder &b, ProductOp op) {
   // Zeros in registers can make up for half of a depth.
   bool isShallow = getPanelRowBytes(rhsTile) == kChunkBytes &&
                    op.getTransposeRhs() &&
- isa<VectorType>(op.getLhs().getType());
+                   isa<VectorType>(op.getLhs().getType());
   if ((depth % instruction.depth != 0 && !isShallow) ||
       instruction.columns > wgmma.mostColumns)
     return op.emitOpError("needs a depth that is a multiple of ")

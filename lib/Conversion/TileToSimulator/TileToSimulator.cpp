@@ -208,7 +208,8 @@ Value Simulation::multiply(ProductOp op) {
   if (getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
     for (Value *operand : {&lhs, &rhs})
       *operand = Expr(b, *operand).to(b.getF32Type());
-  for (Operation *user : llvm::make_early_inc_range(op->user_begin()->getUsers()))
+  for (Operation *user :
+       llvm::make_early_inc_range(op->user_begin()->getUsers()))
     if (auto sums = dyn_cast<LhsSumsOp>(user)) {
       bool isTransposed = op.getTransposeLhs();
       sums.replaceAllUsesWith(
@@ -261,7 +262,10 @@ void Simulation::convert(Operation *op) {
       .Case([&](ReceiveOp op) { slots[op] = receive(op.getChannel()); })
       .Case([&](ReadOp op) { op.replaceAllUsesWith(read(op.getSlot())); })
       .Case([&](ReleaseOp op) { hook("release", slots[op.getSlot()]); })
-      .Case([&](AwaitOp op) { op.replaceAllUsesWith(multiply(op.getFuture().getDefiningOp<ProductOp>())); })
+      .Case([&](AwaitOp op) {
+        op.replaceAllUsesWith(
+            multiply(op.getFuture().getDefiningOp<ProductOp>()));
+      })
       .Case([&](ProductOp op) {
         if (op->use_empty())
           hook("abandon");

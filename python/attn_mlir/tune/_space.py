@@ -33,6 +33,8 @@ _GPU_STEPS: dict[tuple[str, ...], list[tuple[object, ...]]] = {
     ("store_panels",): [(0,), (1,), (2,)],
     ("bulk_sums", "store_panels", "prefetched"): [("true", 2, 1), ("false", 1, 0)],
     ("lead",): [(0,), (1,), (2,)],
+    ("rotate", "lead", "exchange_stages"): [(8, 2, 2), (0, 1, 1)],
+    ("folds",): [(value,) for value in _SWITCH],
     ("loader_registers",): [(24,), (40,)],
     ("guess",): [(value,) for value in _SWITCH],
     ("turns",): [(value,) for value in _SWITCH],

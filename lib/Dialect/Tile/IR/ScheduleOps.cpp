@@ -82,8 +82,9 @@ ProductOp ProductOp::getEarlier() {
 }
 
 ProductOp ProductOp::getLater() {
-  return getFuture().hasOneUse() ? dyn_cast<ProductOp>(*getFuture().user_begin())
-                                 : nullptr;
+  return getFuture().hasOneUse()
+             ? dyn_cast<ProductOp>(*getFuture().user_begin())
+             : nullptr;
 }
 
 LogicalResult ProductOp::verify() {

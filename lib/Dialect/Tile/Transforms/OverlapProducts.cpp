@@ -169,9 +169,8 @@ static void hoistLateExchanges(scf::ForOp loop) {
     };
     if (llvm::none_of(receive.getChannel().getUsers(), isEarlierSend))
       continue;
-    auto earlier =
-        llvm::make_range(std::next(receive->getReverseIterator()),
-                         loop.getBody()->rend());
+    auto earlier = llvm::make_range(std::next(receive->getReverseIterator()),
+                                    loop.getBody()->rend());
     if (auto await = llvm::find_if(earlier, llvm::IsaPred<AwaitOp>);
         await != earlier.end())
       receive->moveBefore(&*await);

@@ -10,6 +10,11 @@
 
 // -----
 
+// expected-error @+1 {{'folds' needs a schedule that is not synchronous}}
+#bad = #tile.schedule<rows = 16, columns = 16, synchronous = true, folds = true>
+
+// -----
+
 // expected-error @+1 {{expected 'reg', 'lane' or 'warp'}}
 #bad = #tile.layout<[4 thread 1]>
 
@@ -261,6 +266,18 @@ func.func @release(%slot: !tile.slot<vector<4xf32>>) {
 func.func @addend(%x: !slot, %sum: vector<8x8xf16>) {
   // expected-error @+1 {{must add to a tile of its result's type}}
   %0 = tile.product %x, %x plus %sum : vector<8x8xf16> from !slot, !slot -> <vector<8x8xf32>>
+  return
+}
+
+// -----
+
+!slot = !tile.slot<vector<8x8xf16>>
+
+func.func @continued_and_awaited(%x: !slot) {
+  %0 = tile.product %x, %x from !slot, !slot -> <vector<8x8xf32>>
+  // expected-error @+1 {{must be its future's only user, in the same block}}
+  %1 = tile.product %x, %x plus %0 : !tile.future<vector<8x8xf32>> from !slot, !slot -> <vector<8x8xf32>>
+  %2 = tile.await %0 pending 1 : <vector<8x8xf32>>
   return
 }
 

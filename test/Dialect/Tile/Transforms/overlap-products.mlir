@@ -61,6 +61,28 @@ tile.program @in_order() attributes {target = "sm_90a"} {
   }
 }
 
+// A product continues the one that it adds to, unless that has other users.
+
+// CHECK-LABEL: tile.program @continued
+// CHECK:       %[[FIRST:.*]] = tile.product
+// CHECK-NEXT:  %[[SECOND:.*]] = tile.product %{{.*}} plus %[[FIRST]] : !tile.future
+// CHECK-NEXT:  %[[Q:.*]] = tile.await %[[SECOND]] pending 0
+// CHECK-NEXT:  tile.product %{{.*}} plus %[[Q]] : vector
+tile.program @continued() attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64> {
+  ^bb0(%i: i32):
+    %tiles = tile.channel : !tiles
+    %zero = arith.constant dense<0.0> : !sums
+    %slot = tile.receive %tiles : !tiles
+    %x = tile.read %slot : <!tile> -> !tile
+    %p = vector.contract #plain %x, %x, %zero : !tile, !tile into !sums
+    %q = vector.contract #plain %x, %x, %p : !tile, !tile into !sums
+    %r = vector.contract #plain %x, %x, %q : !tile, !tile into !sums
+    %sum = arith.addf %q, %r : !sums
+  }
+}
+
 // An addition to a shared sum waits until the next product is under way.
 
 // CHECK-LABEL: tile.program @accumulate

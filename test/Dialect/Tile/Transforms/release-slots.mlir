@@ -42,6 +42,26 @@ tile.program @slots() attributes {target = "sm_90a"} {
   }
 }
 
+// A product that another continues reads its slots until that one is awaited.
+
+// CHECK-LABEL: tile.program @continued
+// CHECK:       %[[FIRST:.*]] = tile.receive
+// CHECK-NOT:   tile.release
+// CHECK:       tile.await
+// CHECK:       tile.release %[[FIRST]]
+tile.program @continued() attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "k" items %n schedule <rows = 64, columns = 64> {
+  ^bb0(%i: i32):
+    %tiles = tile.channel : !tiles
+    %first = tile.receive %tiles : !tiles
+    %second = tile.receive %tiles : !tiles
+    %part = tile.product %first, %first from !slot, !slot -> <!sums>
+    %whole = tile.product %second, %second plus %part : !tile.future<!sums> from !slot, !slot -> <!sums>
+    %p = tile.await %whole pending 0 : <!sums>
+  }
+}
+
 // Beside FP8 products, the first fetched slot outlasts the others.
 
 // CHECK-LABEL: tile.program @enclosed
