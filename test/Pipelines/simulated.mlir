@@ -12,4 +12,4 @@
 // RUN:   --attn-algorithm-pipeline=target=sm_90a --attn-schedule-pipeline=target=sm_90a \
 // RUN:   | sed '/tile.release/d' | attn-opt --convert-tile-to-simulator > %t
 // RUN: not attn-run %t --target=cpu 2>&1 | FileCheck %s --check-prefix=BROKEN
-// BROKEN: simulated block 0 of 'attn_fwd_forward': deadlock
+// BROKEN: simulated block 0 of 'attn_fwd_forward_short': deadlock

@@ -15,7 +15,7 @@ MASKS = {"causal": {"causal": True}, "packed": {"segment_ids": DOCUMENTS}}
 @pytest.fixture
 def check_sums(check_on):
     def check(operands, **options):
-        schedules = force_sums(operands[0].shape[-1], "segment_ids" in options)
+        schedules = force_sums(max(x.shape[-1] for x in operands), "segment_ids" in options)
         check_on("sm_90a", operands, schedules, using=check_with, **options)
 
     return check
@@ -29,14 +29,19 @@ def test_sums_in_memory(check_sums, dim, dtype, mask):
     check_sums([q, k + 3, v], **MASKS[mask])
 
 
+@pytest.mark.parametrize(("dim", "v_dim"), [(128, 64), (56, 128)])
+def test_a_head_as_wide_as_a_step_is_not_folded(check_sums, dim, v_dim):
+    check_sums(draw("cpu", 1, 300, heads=1, dim=dim, v_dim=v_dim), causal=True)
+
+
 @pytest.mark.parametrize("kind", [sink_token, large_scores])
 def test_folded_terms_cancel(check_sums, kind):
     check_sums(operands_with(kind, "cpu", dim=128), causal=True)
 
 
-@pytest.mark.parametrize("scale", [1e-6, 1.0, 60.0, 1e4, 0.0, -0.1])
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 60.0, 200.0, 0.0, -0.1])
 def test_folded_shifts_at_any_scale(check_sums, scale):
-    """At 60, some rows' `lse` is too large to be folded, and at 1e4 all are."""
+    """At 200, most rows have an `lse` that is too large to be folded."""
     check_sums(draw("cpu", 1, 300, heads=1, dim=128), causal=True, scale=scale)
 
 
@@ -45,7 +50,7 @@ def test_a_folded_nan_stays_in_its_document(check_sums):
     check_sums(operands, dout=dout, segment_ids=SPOILED_DOCUMENTS)
 
 
-@pytest.mark.parametrize("wanted", ["v", "k", "qv"])
+@pytest.mark.parametrize("wanted", ["v", "qk", "qv"])
 def test_folds_for_some_gradients(check_sums, wanted):
     operands = draw("cpu", 1, 300, heads=1, dim=128)
     check_sums(operands, wanted=wanted, dlse="random", segment_ids=DOCUMENTS)

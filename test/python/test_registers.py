@@ -66,10 +66,9 @@ def test_operands_in_registers_last_for_the_whole_loop(dim, v_dim, mask, dtype):
     assert not held & written
 
 
-@pytest.mark.parametrize("field", ["in_registers = 2", "folds = true"])
-def test_a_held_operand_whose_product_has_a_twin_is_refused(field):
+def test_a_held_operand_whose_product_has_a_twin_is_refused():
     variant = Variant(Spec(**DIRECTIONS["deterministic"]), "bfloat16", 64, 64)
-    schedule = f"backward = #tile.schedule<rows = 128, columns = 64, groups = 2, {field}>"
+    schedule = "backward = #tile.schedule<rows = 128, columns = 64, groups = 2, in_registers = 2>"
     with pytest.raises(ValueError, match="has the shape of another product in its loop"):
         capi.compile_source(variant.build(schedule), "sm_90a")
 

@@ -144,6 +144,17 @@ def test_fp8_adds_to_sums_where_rows_are_long(check_on, target):
     check_on(target, operands, using=fp8_checking.check, **ids)
 
 
+def test_fp8_folds_each_document_s_own_scales(check_on, target):
+    if target == "sm_100f":
+        pytest.skip("nothing is folded")
+    schedules = (
+        "backward = #tile.schedule<rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
+        "stages = 3, rotate = 2, folds = true>"
+    )
+    check = partial(check_with, function=fp8_checking.check_documents)
+    check_on(target, draw("cpu", 1, 300, kv_heads=1, dim=128), schedules, using=check)
+
+
 @pytest.mark.parametrize(("dim", "deterministic"), [(128, False), (64, True)])
 def test_fp8_documents(check_on, target, dim, deterministic):
     operands = draw("cpu", 1, 300, kv_heads=1, dim=dim)
@@ -211,6 +222,11 @@ def test_small_gradients_in_f16(check_on, target, deterministic):
 @pytest.mark.parametrize(("dim", "keys"), [(64, 700), (128, 3100)])
 def test_long_rows_take_taller_tiles(check_on, target, dim, keys):
     check_on(target, draw("cpu", 1, 200, keys, heads=1, dim=dim), "")
+
+
+def test_many_packed_rows_take_taller_tiles(check_on, target):
+    operands = draw("cpu", 1, 300, heads=8, kv_heads=2, dim=128)
+    check_on(target, operands, "", segment_ids=DOCUMENTS, causal=True)
 
 
 @pytest.mark.parametrize(("group", "dim"), [(7, 128), (5, 64)])

@@ -28,6 +28,7 @@ CASES = {
             "kv_segment_ids": ids_of("cpu", [(0, 60), (2, 40)]),
         },
     ),
+    "parts that end within a head": ((1, 150, 40, 11, 1, 64), {}),
     "wide heads": ((1, 300, 40, 4, 1, 256), {}),
 }
 
@@ -48,6 +49,11 @@ def test_on_hopper(check_on, case, deterministic):
 
 def test_a_last_wave_of_one_tile(check_on):
     check_on("sm_90a", draw("cpu", 1, 280, 1100, 4, 1, 72))
+
+
+def test_parts_that_go_round_a_window(check_on):
+    operands = draw("cpu", 1, 200, 200, 24, 1, 128)
+    check_on("sm_90a", operands, force_sums(128, False), using=check_with, window=(20, 10))
 
 
 @pytest.mark.parametrize("case", ["one tile", "one long document"])

@@ -147,7 +147,12 @@ bool Backward::needsRefinedTerms() const {
 /// Nothing but a positive factor may come between a product and what is added
 /// to it.
 Folds Backward::getFolds(ScheduleAttr schedule) const {
-  if (!schedule || !schedule.getFolds() || !usesRepairs(problem))
+  // A gradient's product must not be a twin of the fold's; see Wgmma.cpp.
+  auto hasTwin = [&](Value operand) {
+    return getPaddedDepth(operand, schedule) == schedule.getColumns();
+  };
+  if (!schedule || !schedule.getFolds() || !usesRepairs(problem) ||
+      hasTwin(k) || hasTwin(v))
     return {};
   return {.shifts = !problem.functions.score && isModerate(problem.scale.known),
           .terms = !problem.functions.keep && !needsRefinedTerms()};
