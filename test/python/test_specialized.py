@@ -149,7 +149,7 @@ def test_fp8_folds_each_document_s_own_scales(check_on, target):
         pytest.skip("nothing is folded")
     schedules = (
         "backward = #tile.schedule<rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
-        "stages = 3, rotate = 2, folds = true>"
+        "stages = 3, rotate = 1, folds = true>"
     )
     check = partial(check_with, function=fp8_checking.check_documents)
     check_on(target, draw("cpu", 1, 300, kv_heads=1, dim=128), schedules, using=check)

@@ -28,7 +28,7 @@ CASES = {
             "kv_segment_ids": ids_of("cpu", [(0, 60), (2, 40)]),
         },
     ),
-    "parts that end within a head": ((1, 150, 40, 11, 1, 64), {}),
+    "heads that share no tile": ((1, 150, 40, 11, 1, 64), {}),
     "wide heads": ((1, 300, 40, 4, 1, 256), {}),
 }
 

@@ -208,12 +208,9 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
     begin = begin / tokens * tokens;
   else if (problem.scales)
     begin = begin / kTransposedRun * kTransposedRun;
-  Expr steps = (item.range.end - begin).ceilDiv(tokens);
-  if (!streamsQueries) {
-    auto [skipped, taken] = takePart(steps, share);
-    begin = begin + skipped * tokens;
-    steps = taken;
-  }
+  auto [skipped, steps] =
+      takePart((item.range.end - begin).ceilDiv(tokens), share);
+  begin = begin + skipped * tokens;
   Expr first = begin, last = begin + (steps - 1) * tokens;
   if (schedule.getReverse())
     std::swap(first, last);
@@ -235,36 +232,36 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
   }
 
   // One loop takes all the query heads of a KV head, so that their gradients
-  // meet in registers. A part takes a stretch of that loop.
-  auto [skipped, taken] = takePart(steps * tilesPerGroup, share);
-  Expr period = steps.max(1);
-  if (problem.target->hasFixedGrid)
-    return buildFor(b, taken, state, [&](Expr i, ValueRange carried) {
-      i = i + skipped;
-      return step(item.head * tilesPerGroup + i / period,
-                  first + i % period * stride, carried);
-    });
-  Expr start = first, entry = first + skipped % period * stride;
+  // meet in registers.
+  if (problem.target->hasFixedGrid) {
+    Expr period = steps.max(1);
+    return buildFor(b, steps * tilesPerGroup, state,
+                    [&](Expr i, ValueRange carried) {
+                      return step(item.head * tilesPerGroup + i / period,
+                                  first + i % period * stride, carried);
+                    });
+  }
+  Expr start = first;
   if (goesRound()) {
     const Band &band = problem.masks.band;
-    Expr length = period * tokens;
+    Expr length = steps.max(1) * tokens;
     Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
     start = isWhole.select(begin.ceilDiv(length) * length, first);
-    entry = begin + (entry - first + start - begin + length) % length;
   }
 
   // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
-  all.append({(item.head * tilesPerGroup + skipped / period) * heads, entry});
-  Values results = buildFor(b, taken, all, [&](Expr, ValueRange carried) {
-    Expr head = b(carried[state.size()]), token = b(carried.back());
-    Values next = step(head, token, carried.drop_back(2));
-    Expr wraps = token.eq(last);
-    Expr following = wraps.select(first, token + stride);
-    Expr isDone = goesRound() ? following.eq(start) : wraps;
-    next.append({isDone.select(head + heads, head), following});
-    return next;
-  });
+  all.append({item.head * tilesPerGroup * heads, start});
+  Values results =
+      buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
+        Expr head = b(carried[state.size()]), token = b(carried.back());
+        Values next = step(head, token, carried.drop_back(2));
+        Expr wraps = token.eq(last);
+        Expr following = wraps.select(first, token + stride);
+        Expr isDone = goesRound() ? following.eq(start) : wraps;
+        next.append({isDone.select(head + heads, head), following});
+        return next;
+      });
   results.pop_back_n(2);
   return results;
 }
