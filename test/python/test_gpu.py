@@ -11,9 +11,9 @@ import torch
 
 import fp8_checking
 import reference
-from attn_mlir.runtime import kernels
+from attn_mlir.runtime import capi, kernels
 from attn_mlir.torch import attention
-from checking import check
+from checking import check, force_sums
 from commands import run_python
 from reference import BF16, F32, differentiate, draw, ids_of
 
@@ -201,21 +201,21 @@ SANITIZED = """
 import torch
 from attn_mlir.torch import attention, fp8_attention
 
+ids = torch.tensor([[0] * 190 + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
+
 
 def leaf(*shape, dtype=torch.bfloat16):
     return torch.randn(shape).to("cuda", dtype).requires_grad_()
 
 
-def step(dim, dtype=torch.bfloat16, attend=attention, first=190, **options):
-    ids = torch.tensor([[0] * first + [1] * 3 + [2] * 133 + [-1] * 7]).int().cuda()
-    q, k, v = (leaf(*ids.shape, heads, dim, dtype=dtype) for heads in (2, 1, 1))
+def step(dim, dtype=torch.bfloat16, attend=attention, **options):
+    q, k, v = (leaf(1, 333, heads, dim, dtype=dtype) for heads in (2, 1, 1))
     out = attend(q, k, v, segment_ids=ids, causal=True, **options)
     out.backward(out.detach())
     torch.cuda.synchronize()
 """
 SANITIZED_CALLS = {
     "plain": "[step(d, deterministic=fixed) for d in (64, 128, 256) for fixed in (False, True)]",
-    "query sums": "[step(d, first=3500) for d in (64, 80, 128)]",
     "fp8": "[step(d, attend=fp8_attention) for d in (64, 128)]",
     "synchronous": "step(64, torch.float32)",
     "functions": "step(64, bias=leaf(2, 333, 333), sinks=leaf(2), dropout=0.1, "
@@ -223,16 +223,30 @@ SANITIZED_CALLS = {
 }
 
 
-@pytest.mark.parametrize("calls", SANITIZED_CALLS)
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tool, calls):
+@pytest.fixture(params=["memcheck", "racecheck", "synccheck"])
+def sanitize(request):
+    """Racecheck reports a block's third item, since one lane frees a mailbox for its warp."""
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
-    sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
-    # Without its cache, PyTorch gives each tensor an allocation of its own.
-    environment = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    result = run_python(
-        SANITIZED + SANITIZED_CALLS[calls], under=sanitizer, environment=environment
-    )
-    assert result.returncode == 0, result.stdout[:6000] + result.stderr
-    assert "0 errors" in result.stdout
+    sanitizer = ["compute-sanitizer", f"--tool={request.param}", "--error-exitcode=1"]
+
+    def run(calls, **environment):
+        # Without its cache, PyTorch gives each tensor an allocation of its own.
+        environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        result = run_python(SANITIZED + calls, under=sanitizer, environment=environment)
+        assert result.returncode == 0, result.stdout[:6000] + result.stderr
+        assert "0 errors" in result.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("calls", SANITIZED_CALLS)
+def test_compute_sanitizer_finds_nothing(sanitize, calls):
+    sanitize(SANITIZED_CALLS[calls])
+
+
+@pytest.mark.parametrize("dim", [64, 80, 128])
+def test_compute_sanitizer_finds_nothing_in_sums_of_dq(sanitize, dim):
+    if capi.gpu(0).target != "sm_90a":
+        pytest.skip("only Hopper's backward holds two methods")
+    sanitize(f"step({dim})", ATTN_MLIR_SCHEDULES=force_sums(dim, is_packed=True))

@@ -192,10 +192,15 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
     auto tile = dyn_cast<VectorType>(op.getType().getPayload());
     return tile && tile.getRank() == 2 ? 1024 : 128;
   };
-  llvm::sort(ops, [&](ChannelOp first, ChannelOp second) {
-    if (getAlignment(first) != getAlignment(second))
-      return getAlignment(first) > getAlignment(second);
-    return first->isBeforeInBlock(second);
+  // A product reads a row of one chunk twice. compute-sanitizer takes that for
+  // a tile of twice the size, so such a tile must not come last.
+  auto getRank = [&](ChannelOp op) {
+    auto tile = dyn_cast<VectorType>(op.getType().getPayload());
+    return std::pair(-getAlignment(op),
+                     !tile || getPanelRowBytes(tile) != kChunkBytes);
+  };
+  llvm::stable_sort(ops, [&](ChannelOp first, ChannelOp second) {
+    return getRank(first) < getRank(second);
   });
 
   hosts = findHosts(launch);
