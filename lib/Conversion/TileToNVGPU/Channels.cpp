@@ -199,8 +199,10 @@ LogicalResult Channels::initialize(ThreadBuilder &b, LaunchOp launch,
     return std::pair(-getAlignment(op),
                      !tile || getPanelRowBytes(tile) != kChunkBytes);
   };
-  llvm::stable_sort(ops, [&](ChannelOp first, ChannelOp second) {
-    return getRank(first) < getRank(second);
+  llvm::sort(ops, [&](ChannelOp first, ChannelOp second) {
+    if (getRank(first) != getRank(second))
+      return getRank(first) < getRank(second);
+    return first->isBeforeInBlock(second);
   });
 
   hosts = findHosts(launch);
