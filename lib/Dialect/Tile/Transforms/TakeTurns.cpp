@@ -16,12 +16,21 @@ using namespace mlir;
 using namespace mlir::attn;
 using namespace mlir::attn::tile;
 
+/// Whether `op` follows from constants alone, and so is the same at every step.
+static bool isFixed(Operation *op) {
+  return op && isPure(op) && op->getNumRegions() == 0 &&
+         llvm::all_of(op->getOperands(), [](Value operand) {
+           return isFixed(operand.getDefiningOp());
+         });
+}
+
 /// Whether `op` may stand within a run of products: it does no vector work, and
 /// waits for no product.
 static bool continuesRun(Operation &op) {
   return !isa<SendOp, AccumulateOp, StoreOp>(op) && op.getNumRegions() == 0 &&
          !op.hasTrait<OpTrait::IsTerminator>() &&
-         llvm::none_of(op.getResultTypes(), llvm::IsaPred<VectorType>);
+         (llvm::none_of(op.getResultTypes(), llvm::IsaPred<VectorType>) ||
+          isFixed(&op));
 }
 
 static void markRuns(scf::ForOp loop) {

@@ -7,8 +7,8 @@
 !slot = !tile.slot<!tile>
 !tiles = !tile.channel<2, !tile>
 
-// Within a loop, one turn covers each run of products. A receive does not end a
-// run, but an await does.
+// Within a loop, one turn covers each run of products. A receive or a tile of
+// constants does not end a run, but an await does.
 
 // CHECK-LABEL: tile.program @runs
 // CHECK-NOT:   _turn
@@ -16,6 +16,8 @@
 // CHECK-NEXT:    tile.take_turn
 // CHECK-NEXT:    tile.product
 // CHECK-NEXT:    tile.receive
+// CHECK-NEXT:    arith.constant
+// CHECK-NEXT:    arith.truncf
 // CHECK-NEXT:    tile.product
 // CHECK-NEXT:    tile.pass_turn
 // CHECK-NEXT:    tile.await
@@ -33,7 +35,9 @@ tile.program @runs() attributes {target = "sm_90a"} {
     scf.for %j = %i to %n step %n : i32 {
       %1 = tile.product %x, %x from !slot, !slot -> <!sums>
       %y = tile.receive %tiles : !tiles
-      %2 = tile.product %x, %y from !slot, !slot -> <!sums>
+      %wide = arith.constant dense<1.0> : !sums
+      %ones = arith.truncf %wide : !sums to !tile
+      %2 = tile.product %ones, %y from !tile, !slot -> <!sums>
       %p = tile.await %1 pending 1 : <!sums>
       %3 = tile.product %y, %y from !slot, !slot -> <!sums>
     }
