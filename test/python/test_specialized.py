@@ -96,16 +96,29 @@ def test_items_go_round_a_window(check_on, target, packed):
     check_on(target, operands, segment_ids=DOCUMENTS if packed else None, window=(70, 5))
 
 
-def test_a_peeled_fp8_step_frees_its_slots(check_on, target):
+@pytest.fixture
+def check_rotated(check_on, target):
     if target == "sm_100f":
         pytest.skip("no loop is rotated")
-    schedules = (
-        "forward = #tile.schedule<rows = 128, columns = 64, depth_multiple = 32, groups = 2, "
-        "stages = 3, rotate = 1>"
-    )
+
+    def check(operands, function, kernel, fields):
+        common = "rows = 128, columns = 64, groups = 2, stages = 3, rotate = 1"
+        schedules = f"{kernel} = #tile.schedule<{common}, {fields}>"
+        check_on(target, operands, schedules, using=partial(check_with, function=function))
+
+    return check
+
+
+def test_a_peeled_fp8_step_frees_its_slots(check_rotated):
     q, k, v = draw("cpu", 1, 40, 400, heads=1, dim=128)
-    check = partial(check_with, function=fp8_checking.check_eager)
-    check_on(target, [q, k, v, torch.randn_like(q)], schedules, using=check)
+    tensors = [q, k, v, torch.randn_like(q)]
+    check_rotated(tensors, fp8_checking.check_eager, "forward", "depth_multiple = 32")
+
+
+def test_fp8_folds_each_document_s_own_scales(check_rotated):
+    operands = draw("cpu", 1, 300, kv_heads=1, dim=128)
+    fields = "depth_multiple = 128, folds = true"
+    check_rotated(operands, fp8_checking.check_documents, "backward", fields)
 
 
 @pytest.mark.parametrize("overflows", [False, True])
@@ -142,17 +155,6 @@ def test_fp8_adds_to_sums_where_rows_are_long(check_on, target):
         "kv_segment_ids": ids_of("cpu", [(0, 2250), (1, 50)]),
     }
     check_on(target, operands, using=fp8_checking.check, **ids)
-
-
-def test_fp8_folds_each_document_s_own_scales(check_on, target):
-    if target == "sm_100f":
-        pytest.skip("nothing is folded")
-    schedules = (
-        "backward = #tile.schedule<rows = 128, columns = 64, depth_multiple = 128, groups = 2, "
-        "stages = 3, rotate = 1, folds = true>"
-    )
-    check = partial(check_with, function=fp8_checking.check_documents)
-    check_on(target, draw("cpu", 1, 300, kv_heads=1, dim=128), schedules, using=check)
 
 
 @pytest.mark.parametrize(("dim", "deterministic"), [(128, False), (64, True)])
