@@ -18,7 +18,20 @@ using namespace mlir::attn;
 using namespace mlir::attn::tile;
 using NVVM::GridDepActionKind;
 
+namespace {
+/// How a launch follows the earlier ones.
+struct Start {
+  LaunchOp launch;
+  /// Those that may still be under way. With none, each of its blocks waits.
+  SmallVector<LaunchOp> beside;
+  /// Whether they must have ended before the next launch starts.
+  bool outwaitsThem = false;
+};
+} // namespace
+
 static bool areIndependent(LaunchOp first, LaunchOp second) {
+  if (first.getTeam() && first.getTeam() == second.getTeam())
+    return true;
   DenseMap<Value, bool> others = findBuffers(first);
   return llvm::none_of(findBuffers(second), [&](const auto &use) {
     auto other = others.find(use.first);
@@ -26,9 +39,27 @@ static bool areIndependent(LaunchOp first, LaunchOp second) {
   });
 }
 
-/// A launch lets the next one start only after its own wait, so no more than
-/// two are under way. `beside` is the last launch, if this one runs beside it.
-static void overlap(LaunchOp launch, LaunchOp beside, const Target &target) {
+static SmallVector<Start> planStarts(ProgramOp program) {
+  SmallVector<Start> starts;
+  for (LaunchOp launch : program.getOps<LaunchOp>()) {
+    auto mayJoin = [&](LaunchOp other) {
+      return areIndependent(other, launch);
+    };
+    SmallVector<LaunchOp> beside;
+    if (!starts.empty() && mayJoin(starts.back().launch)) {
+      Start &last = starts.back();
+      last.outwaitsThem = !llvm::all_of(last.beside, mayJoin);
+      if (!last.outwaitsThem)
+        beside = last.beside;
+      beside.push_back(last.launch);
+    }
+    starts.push_back({launch, beside});
+  }
+  return starts;
+}
+
+static void overlap(Start start, const Target &target) {
+  LaunchOp launch = start.launch;
   applyGuard(launch);
   // Allocations must come before any branch, to become registers.
   Block *body = launch.getBody();
@@ -40,15 +71,24 @@ static void overlap(LaunchOp launch, LaunchOp beside, const Target &target) {
   auto wait = [&] {
     NVVM::GriddepcontrolOp::create(b, GridDepActionKind::wait);
   };
-  if (beside) {
-    // The runtime skips a launch without items. And through one block's wait,
-    // the next launch waits for both.
-    Expr isLast = (b(launch.getItem()) + 1).eq(launch.getItems());
-    buildWhen(b, b(beside.getItems()).eq(0) | isLast, wait);
-  } else {
+  auto startNext = [&] {
+    NVVM::GriddepcontrolOp::create(b, GridDepActionKind::launch_dependents);
+  };
+  if (start.beside.empty()) {
     wait();
+    return startNext();
   }
-  NVVM::GriddepcontrolOp::create(b, GridDepActionKind::launch_dependents);
+
+  // The runtime skips a launch without items.
+  Expr others = b.i32(0);
+  for (LaunchOp other : start.beside)
+    others = others | other.getItems();
+  // Through one block's wait, whatever waits for this launch waits for all.
+  Expr isLast = (b(launch.getItem()) + 1).eq(launch.getItems());
+  buildWhen(b, start.outwaitsThem ? others.eq(0) | isLast : others.eq(0), wait);
+  startNext();
+  if (!start.outwaitsThem)
+    buildWhen(b, isLast, wait);
 }
 
 namespace {
@@ -59,12 +99,8 @@ struct OverlapLaunchesPass
     const Target *device = lookupTarget(getOperation().getTarget());
     if (!device || !device->hasSplitBarriers)
       return;
-    LaunchOp last;
-    for (LaunchOp launch : getOperation().getOps<LaunchOp>()) {
-      bool runsBeside = last && areIndependent(last, launch);
-      overlap(launch, runsBeside ? last : nullptr, *device);
-      last = runsBeside ? nullptr : launch;
-    }
+    for (const Start &start : planStarts(getOperation()))
+      overlap(start, *device);
   }
 };
 } // namespace

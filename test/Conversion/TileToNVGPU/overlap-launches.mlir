@@ -24,12 +24,13 @@ tile.program @hopper(%x: !cell, %y: !cell) attributes {target = "sm_90a"} {
   // CHECK-NEXT:     nvvm.griddepcontrol wait
   // CHECK-NEXT:   }
   // CHECK-NEXT:   nvvm.griddepcontrol launch_dependents
+  // CHECK-NEXT:   scf.if
+  // CHECK-NEXT:     nvvm.griddepcontrol wait
   tile.launch "beside" items %n threads 32 {
   ^bb0(%i: i32):
     memref.store %i, %y[] : !cell
   }
 
-  // This does not depend on the last launch, but on the one beside that.
   // CHECK:      tile.launch "third"
   // CHECK-NEXT: ^bb0
   // CHECK-NEXT:   nvvm.griddepcontrol wait
@@ -47,6 +48,61 @@ tile.program @hopper(%x: !cell, %y: !cell) attributes {target = "sm_90a"} {
   // CHECK-NEXT:   memref.load
   tile.launch "guarded" items %n guard %y : !cell threads 32 {
   ^bb0(%i: i32):
+  }
+}
+
+// CHECK-LABEL: tile.program @chain
+tile.program @chain(%x: !cell, %y: !cell) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "writer" items %n threads 32 {
+  ^bb0(%i: i32):
+    memref.store %i, %x[] : !cell
+  }
+
+  // The reader runs beside this launch, which first sees the writer end.
+  // CHECK:      tile.launch "between"
+  // CHECK:        %[[WAITS:.*]] = arith.ori
+  // CHECK-NEXT:   scf.if %[[WAITS]]
+  // CHECK-NEXT:     nvvm.griddepcontrol wait
+  // CHECK-NEXT:   }
+  // CHECK-NEXT:   nvvm.griddepcontrol launch_dependents
+  // CHECK-NEXT:   memref.store
+  tile.launch "between" items %n threads 32 {
+  ^bb0(%i: i32):
+    memref.store %i, %y[] : !cell
+  }
+
+  // CHECK:      tile.launch "reader"
+  // CHECK:        nvvm.griddepcontrol launch_dependents
+  // CHECK-NEXT:   scf.if
+  tile.launch "reader" items %n threads 32 {
+  ^bb0(%i: i32):
+    %old = memref.load %x[] : !cell
+  }
+}
+
+// CHECK-LABEL: tile.program @teams
+tile.program @teams(%x: !cell) attributes {target = "sm_90a"} {
+  %n = tile.processor_count
+  tile.launch "first" items %n team 0 threads 32 {
+  ^bb0(%i: i32):
+    memref.store %i, %x[] : !cell
+  }
+
+  // CHECK:      tile.launch "mate"
+  // CHECK:        nvvm.griddepcontrol launch_dependents
+  // CHECK-NEXT:   scf.if
+  tile.launch "mate" items %n team 0 threads 32 {
+  ^bb0(%i: i32):
+    memref.store %i, %x[] : !cell
+  }
+
+  // CHECK:      tile.launch "stranger"
+  // CHECK-NEXT: ^bb0
+  // CHECK-NEXT:   nvvm.griddepcontrol wait
+  tile.launch "stranger" items %n team 1 threads 32 {
+  ^bb0(%i: i32):
+    memref.store %i, %x[] : !cell
   }
 }
 

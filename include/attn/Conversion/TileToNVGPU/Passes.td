@@ -44,7 +44,9 @@ def OverlapLaunchesPass
   let description = [{
     From Hopper on, a kernel can wait for its predecessor by itself, and the
     runtime then leaves no gap between them. A launch that does not depend on
-    the one before runs beside that, and only its last block waits.
+    those under way runs beside them, and only its last block waits. If the next
+    one depends on them but not on it, that block waits before it lets the next
+    one start.
   }];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::gpu::GPUDialect"];
 }

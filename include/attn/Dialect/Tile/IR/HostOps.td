@@ -136,9 +136,13 @@ def Tile_LaunchOp : Tile_HostOp<"launch", [
 
     With a `guard`, the items do nothing unless that cell is positive. An
     earlier launch can thus choose between later ones, while the host runs on.
+
+    Launches with the same `team` may run at the same time, as the items of one
+    launch do, although they write the same buffers.
   }];
   let arguments = (ins StrAttr:$kernel, I32:$items,
                        Optional<MemRefRankOf<[I32], [0]>>:$guard,
+                       OptionalAttr<I64Attr>:$team,
                        OptionalAttr<Tile_ScheduleAttr>:$schedule,
                        OptionalAttr<I64Attr>:$threads,
                        OptionalAttr<I64Attr>:$shared_bytes);
@@ -148,8 +152,8 @@ def Tile_LaunchOp : Tile_HostOp<"launch", [
                                  CArg<"ScheduleAttr", "{}">:$schedule)>];
   let assemblyFormat = [{
     $kernel `items` $items (`guard` $guard^ `:` type($guard))?
-    (`schedule` $schedule^)? (`threads` $threads^)? (`shared` $shared_bytes^)?
-    attr-dict-with-keyword $bodyRegion
+    (`team` $team^)? (`schedule` $schedule^)? (`threads` $threads^)?
+    (`shared` $shared_bytes^)? attr-dict-with-keyword $bodyRegion
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
