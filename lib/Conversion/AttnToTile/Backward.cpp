@@ -425,11 +425,13 @@ LogicalResult Backward::build() {
   if (sweepsKeys && problem.target->lanesPerWarp) {
     Expr slots = keySweep->split(/*hasCompany=*/sweepsQueries && !fuses);
     int64_t rows = forKeys->getRows();
+    bool mayBeCut = keySweep->mayCutTiles();
     if (mayNotFuse) {
+      mayBeCut |= keysAloneSweep->mayCutTiles();
       slots = slots.max(keysAloneSweep->split(/*hasCompany=*/true));
       rows = std::max(rows, forKeysAlone->getRows());
     }
-    partSums.emplace(b, slots, rows, ArrayRef{kGrad, vGrad});
+    partSums.emplace(b, slots, rows, mayBeCut, ArrayRef{kGrad, vGrad});
   }
   std::optional<QuerySums> sums;
   if (fuses)
@@ -480,14 +482,16 @@ LogicalResult Backward::build() {
   };
   forEachKeyPass(
       sweepsKeys && !holdsBothSums(problem, *forKeys), [&](Value dk, Value dv) {
-        b.launchIf(fused, [&] {
-          keySweep->launch("backward",
-                           keysBody(dk, dv, sums ? &*sums : nullptr));
-        });
-        if (mayNotFuse)
-          b.launchIf(unfused, [&] {
-            keysAloneSweep->launch("backward_kv", keysBody(dk, dv, nullptr));
+        b.launchAsTeam([&] {
+          b.launchIf(fused, [&] {
+            keySweep->launch("backward",
+                             keysBody(dk, dv, sums ? &*sums : nullptr));
           });
+          if (mayNotFuse)
+            b.launchIf(unfused, [&] {
+              keysAloneSweep->launch("backward_kv", keysBody(dk, dv, nullptr));
+            });
+        });
         finishCaptures();
       });
   // This does not depend on the last launch, and so may fill its idle end.

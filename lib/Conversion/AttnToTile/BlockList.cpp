@@ -22,8 +22,7 @@ BlockList::BlockList(TileBuilder &b, const Problem &problem,
                      const Intervals &intervals, const WorkList &workList,
                      int64_t tileSize, int64_t blockSize)
     : b(b), workList(workList),
-      hasOpaqueTerms(!problem.masks.opaqueTerms.empty()), tileSize(tileSize),
-      blockSize(blockSize),
+      hasOpaqueTerms(!problem.masks.opaqueTerms.empty()), blockSize(blockSize),
       marks(b, problem, intervals, workList, tileSize, blockSize),
       capacity(marks.countCells().min(hasOpaqueTerms ? kMostEntries
                                                      : kMostEntriesForIds)) {
@@ -37,7 +36,7 @@ BlockList::BlockList(TileBuilder &b, const Problem &problem,
                   problem.masks.negativeIsPadding);
 
   auto fill = [&](const BlockMarks::Place &place, Expr) {
-    WorkItem tile = workList.getTile(place.batch, place.tile * tileSize);
+    WorkItem tile = workList.getTile(place.batch, place.tile);
     if (skipsGaps(problem))
       buildWhen(b, tile.comparesIds.ne(0), [&] {
         marks.markIds(place, tile, *index);
@@ -63,10 +62,10 @@ void BlockList::rank(Expr allBatches) {
   counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
   ranked = b.workspace(b.getI32Type(), {bins, tiles});
   b.launch("block_order", tiles, {}, [&](Expr item) {
-    Expr batch = item / end.tile, token = item % end.tile * tileSize;
+    Expr batch = item / end.tile, tile = item % end.tile;
     Values longest = buildFor(
         b, end.head, b.i32(0), [&](Expr head, ValueRange old) -> Values {
-          Expr number = marks.getPlace(batch, head, token).number;
+          Expr number = marks.getPlace(batch, head, tile).number;
           return {b.read(lists, {number, b.i32(Length)}).max(old[0])};
         });
     Expr zeros = b(math::CountLeadingZerosOp::create(b, longest[0]));
@@ -82,8 +81,8 @@ WorkItem BlockList::getItem(Expr position) const {
   Expr count = b.read(counts, bin);
   Expr number = b.read(ranked, {bin, inBin % count}), copy = inBin / count;
   Expr tiles = marks.getEnd().tile;
-  WorkItem item = workList.getTile(number / tiles + copy / heads,
-                                   number % tiles * tileSize);
+  WorkItem item =
+      workList.getTile(number / tiles + copy / heads, number % tiles);
   item.head = copy % heads;
   return item;
 }
@@ -134,7 +133,7 @@ void BlockList::compact(const BlockMarks::Place &place,
 }
 
 BlockList::List BlockList::find(const WorkItem &item, Expr keyHead) const {
-  Expr number = marks.getPlace(item.batch, keyHead, item.token).number;
+  Expr number = marks.getPlace(item.batch, keyHead, item.number).number;
   auto read = [&]() -> Values {
     return {b.i32(0), b.read(lists, {number, b.i32(Length)}) * blockSize,
             number + 1};

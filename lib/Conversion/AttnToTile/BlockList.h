@@ -58,7 +58,7 @@ private:
   TileBuilder &b;
   const WorkList &workList;
   bool hasOpaqueTerms;
-  int64_t tileSize, blockSize;
+  int64_t blockSize;
   BlockMarks marks;
   Expr capacity;
   /// [place, field]. An entry is twice its first block, plus one if partial.

@@ -73,7 +73,7 @@ BlockMarks::BlockMarks(TileBuilder &b, const Problem &problem,
     batches = batches.min(1);
   if (!variesWithHead)
     heads = heads.min(1);
-  tiles = intervals.getOwnSide().length.ceilDiv(tileSize);
+  tiles = workList.getTiling().countNumbers();
 
   // The host has no op that counts bits.
   Expr length = intervals.getOtherSide().length;
@@ -102,8 +102,7 @@ BlockMarks::BlockMarks(TileBuilder &b, const Problem &problem,
 }
 
 BlockMarks::Place BlockMarks::getPlace(Expr batch, Expr keyHead,
-                                       Expr firstToken) const {
-  Expr tile = firstToken / tileSize;
+                                       Expr tile) const {
   if (!variesWithBatch)
     batch = b.i32(0);
   if (!variesWithHead)
@@ -167,7 +166,7 @@ void BlockMarks::markByBounds(const LooseValues &loose) const {
   launch("block_bounds", spans, [&](const Place &place, Expr number) {
     Expr first = place.tile * tileSize;
     Interval own{first, (first + tileSize).min(length)};
-    Interval range = workList.getTile(place.batch, first).range;
+    Interval range = workList.getTile(place.batch, place.tile).range;
     // Narrows `maps`, the cells that must be visible and those that may be, by
     // what the terms are over `size` tokens from `begin`, which are `bits`.
     auto bound = [&](const Extremes &extremes, Expr begin, Expr size, Expr bits,
@@ -286,8 +285,9 @@ void BlockMarks::markByTrial() const {
                               (key >= seen.begin) & (key < seen.end)};
                     }};
           };
-          return tryCells(place, workList.getTile(place.batch, first).range,
-                          bits, listQueries);
+          return tryCells(place,
+                          workList.getTile(place.batch, place.tile).range, bits,
+                          listQueries);
         }
         Expr token = (first + lane).min(last);
         Interval interval = intervals.get(place.batch, token);
@@ -312,11 +312,11 @@ void BlockMarks::markIds(const Place &place, const WorkItem &tile,
   const Side &own = intervals.getOwnSide();
   auto forEachOwnRun = [&](ValueRange state,
                            function_ref<Values(Expr, ValueRange)> visit) {
-    Expr count = (own.length - tile.token).min(tileSize);
+    Expr first = tile.tokens.begin;
+    Expr count = tile.tokens.end.min(own.length) - first;
     return buildFor(b, count, state, [&](Expr i, ValueRange old) {
-      Expr id = b.read(own.segments, {tile.batch, tile.token + i});
-      Expr before =
-          b.read(own.segments, {tile.batch, tile.token + (i - 1).max(0)});
+      Expr id = b.read(own.segments, {tile.batch, first + i});
+      Expr before = b.read(own.segments, {tile.batch, first + (i - 1).max(0)});
       return buildIf(
           b, i.eq(0) | id.ne(before), [&] { return visit(id, old); }, old);
     });

@@ -27,7 +27,7 @@ public:
     /// Counts through all three.
     Expr number;
   };
-  Place getPlace(Expr batch, Expr keyHead, Expr firstToken) const;
+  Place getPlace(Expr batch, Expr keyHead, Expr tile) const;
   Expr countPlaces() const { return batches * heads * tiles; }
   /// One past the greatest batch, head and tile of any place.
   Place getEnd() const { return {batches, heads, tiles, {}}; }

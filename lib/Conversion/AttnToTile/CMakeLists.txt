@@ -56,6 +56,7 @@ add_attn_library(AttnToTile
   Sweep.cpp
   TableTiles.cpp
   TileBuilder.cpp
+  Tiling.cpp
   Weights.cpp
   WorkList.cpp
 

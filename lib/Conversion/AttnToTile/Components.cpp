@@ -190,8 +190,8 @@ Linker::Linker(TileBuilder &b, const Problem &problem)
 
 void Linker::linkBlocks(const BlockMarks::Place &place, Expr item,
                         int64_t parts) {
-  WorkItem tile = tiles.getTile(place.batch, place.tile * kTileSize);
-  Expr rank = item % kTileSize, key = (tile.token + rank).min(keys - 1);
+  WorkItem tile = tiles.getTile(place.batch, place.tile);
+  Expr rank = item % kTileSize, key = (tile.tokens.begin + rank).min(keys - 1);
   Interval met = intervals.get(place.batch, key);
   Expr size = b.i32(kTileSize) << marks.getCellShift();
   auto visit = [&](Expr firstCell, const BlockMarks::Word &word, ValueRange) {

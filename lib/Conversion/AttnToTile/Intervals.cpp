@@ -126,8 +126,9 @@ Interval Intervals::get(Expr batch, Expr token) const {
 }
 
 Expr Intervals::load(const Rows &rows, Field field) const {
+  Value view = rows.end ? b.clip(table, {}, rows.end) : table;
   return b(tile::LoadOp::create(
-      b, VectorType::get(rows.size(), b.getI32Type()), table,
+      b, VectorType::get(rows.size(), b.getI32Type()), view,
       ValueRange{rows.batch, b.i32(field), rows.token},
       ArrayRef<int64_t>{1, 1, rows.tokens}));
 }

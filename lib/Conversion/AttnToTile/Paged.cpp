@@ -78,17 +78,6 @@ PagedForward::PagedForward(TileBuilder &b, const Problem &problem,
   states.out = allocate();
 }
 
-/// A heads-first buffer, without its heads and tokens from these on.
-static Value clip(TileBuilder &b, Value buffer, Expr headEnd, Expr tokenEnd) {
-  auto metadata = memref::ExtractStridedMetadataOp::create(b, buffer);
-  SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes();
-  sizes[1] = Value(headEnd.toIndex());
-  sizes[2] = Value(tokenEnd.toIndex());
-  return memref::ReinterpretCastOp::create(
-      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(), sizes,
-      metadata.getConstifiedMixedStrides());
-}
-
 /// Slots outside the part's keys may hold NaN. Values there must read as zero,
 /// but the scores of such keys are replaced, so these may come in whole runs.
 Operands PagedForward::view(const Part &part) {
@@ -123,11 +112,11 @@ void PagedForward::store(const Part &part, const Rows &rows, const Softmax &all,
   buildWhen(b, part.parts.eq(1), [&] {
     Factors factors(b, problem, Sequence::Queries, rows);
     Normalization results(b, factors, all, readSinks(rows));
-    b.store(results.apply(all.out), clip(b, out, part.headEnd, part.tokenEnd),
+    b.store(results.apply(all.out), b.clip(out, part.headEnd, part.tokenEnd),
             rows, column);
     if (column == 0)
       b.store(results.getLse(results.getLogSum()),
-              clip(b, problem.lse, part.headEnd, part.tokenEnd), rows);
+              b.clip(problem.lse, part.headEnd, part.tokenEnd), rows);
   });
   buildWhen(b, part.parts > 1, [&] {
     Rows place = rows;
@@ -136,7 +125,7 @@ void PagedForward::store(const Part &part, const Rows &rows, const Softmax &all,
     for (auto [field, buffer] : llvm::zip_equal(all.pack(), states.pack()))
       if (column == 0 || buffer == states.out)
         b.store(b(field),
-                clip(b, buffer, part.headEnd, part.tokenEnd - part.rows.token),
+                b.clip(buffer, part.headEnd, part.tokenEnd - part.rows.token),
                 place, column);
   });
 }

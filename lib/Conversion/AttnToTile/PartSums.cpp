@@ -7,9 +7,9 @@
 using namespace mlir;
 using namespace mlir::attn;
 
-PartSums::PartSums(TileBuilder &b, Expr slots, int64_t rows,
+PartSums::PartSums(TileBuilder &b, Expr slots, int64_t rows, bool mayBeCut,
                    ArrayRef<Value> results)
-    : b(b), slots(slots), rows(rows),
+    : b(b), slots(slots), rows(rows), mayBeCut(mayBeCut),
       records(b.workspace(b.getI32Type(),
                           {slots.toIndex(), Expr::index(b, NumFields)},
                           /*zeroed=*/true)) {
@@ -26,8 +26,9 @@ void PartSums::announce(const Item &item) const {
   const Share &share = item.share;
   Expr parts = share.part.eq(0).select(share.parts, 0);
   buildWhen(b, parts > 1, [&] {
-    Value record[NumFields] = {item.rows.batch, item.rows.head, item.rows.token,
-                               b.i32(item.rows.tokens), parts};
+    const Rows &own = item.rows;
+    Expr tokens = own.end ? own.end - own.token : b.i32(own.tokens);
+    Value record[NumFields] = {own.batch, own.head, own.token, tokens, parts};
     b.writeRecord(record, records, share.slot);
   });
 }
@@ -60,6 +61,8 @@ void PartSums::join(
             return next;
           });
       Rows own{read(Batch), read(Head), read(Token) + row, 1, kStrip};
+      if (mayBeCut)
+        own.end = read(Token) + read(Tokens);
       for (auto [result, sum] : llvm::zip_equal(buffers.keys(), sums))
         finish(result, b(sum), own);
     });

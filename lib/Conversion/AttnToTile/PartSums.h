@@ -11,8 +11,10 @@ namespace mlir::attn {
 class PartSums {
 public:
   /// For so many slots, an i32, with tiles of up to `rows` rows. There is a
-  /// buffer for each of the `results` that is not null.
-  PartSums(TileBuilder &b, Expr slots, int64_t rows, ArrayRef<Value> results);
+  /// buffer for each of the `results` that is not null. `mayBeCut` is for tiles
+  /// that follow documents.
+  PartSums(TileBuilder &b, Expr slots, int64_t rows, bool mayBeCut,
+           ArrayRef<Value> results);
 
   /// In a kernel: notes which rows the item has, if it is a part.
   void announce(const Item &item) const;
@@ -32,6 +34,7 @@ private:
   TileBuilder &b;
   Expr slots;
   int64_t rows;
+  bool mayBeCut;
   Value records;
   /// [slot, 1, row, column].
   llvm::MapVector<Value, Value> buffers;

@@ -223,30 +223,26 @@ void Quantizer::writeScales(
 void Quantizer::round(Sequence axis, ArrayRef<Source> sources) {
   Value owner = sources.front().wide;
   int64_t tokens = schedule.getRows();
-  Expr lastBatch = b.dim(owner, 0).toI32() - 1;
-  Expr lastTile = (b.dim(owner, 2).ceilDiv(tokens).toI32() - 1) * tokens;
-  b.launchOnTiles("round", schedule, owner, 1, tokens, [&](Rows rows) {
-    // The tiles that were measured last may still be in the cache.
-    rows.batch = lastBatch - rows.batch;
-    rows.token = lastTile - rows.token;
-    Rows place{rows.batch, getKeyHead(axis, rows.head),
-               getFirstToken(axis) + rows.token, 1, tokens};
-    SmallVector<Expr> tiles, factors;
-    for (const Source &source : sources) {
-      tiles.push_back(load(source.wide, rows));
-      Expr sizes = b.load(source.sizes, rows);
-      Expr descales = loadField(scales, place, source.descale);
-      Expr factor =
-          fits(sizes).select(invertPower(b, descales), sizes.like(NAN));
-      factors.push_back(
-          ((b.load(documents, place) < 0) | (sizes < 0)).select(0, factor));
-    }
-    for (auto [source, tile, factor] :
-         llvm::zip_equal(sources, tiles, factors)) {
-      Expr spread = b.broadcast(factor, 1, tile);
-      b.store(spread.eq(0).select(0, tile * spread), source.narrow, rows);
-    }
-  });
+  b.launchOnTilesInReverse(
+      "round", schedule, owner, 1, tokens, [&](const Rows &rows) {
+        Rows place{rows.batch, getKeyHead(axis, rows.head),
+                   getFirstToken(axis) + rows.token, 1, tokens};
+        SmallVector<Expr> tiles, factors;
+        for (const Source &source : sources) {
+          tiles.push_back(load(source.wide, rows));
+          Expr sizes = b.load(source.sizes, rows);
+          Expr descales = loadField(scales, place, source.descale);
+          Expr factor =
+              fits(sizes).select(invertPower(b, descales), sizes.like(NAN));
+          factors.push_back(
+              ((b.load(documents, place) < 0) | (sizes < 0)).select(0, factor));
+        }
+        for (auto [source, tile, factor] :
+             llvm::zip_equal(sources, tiles, factors)) {
+          Expr spread = b.broadcast(factor, 1, tile);
+          b.store(spread.eq(0).select(0, tile * spread), source.narrow, rows);
+        }
+      });
 }
 
 static FloatType getFormat(Value tensor) {

@@ -117,7 +117,7 @@ void QuerySums::launch(StringRef kernel, Value queryGrad,
                    .columns = schedule.getColumns(),
                    .storePanels = 2}
               .getAttr(b.getContext());
-  b.launchOnTiles(kernel, own, queryGrad, heads, tokens, body);
+  b.launchOnTilesInReverse(kernel, own, queryGrad, heads, tokens, body);
 }
 
 Values QuerySums::getPlace(const Rows &rows) const {

@@ -34,7 +34,8 @@ Splits::Splits(TileBuilder &b, const Intervals &intervals,
 /// is more than a processor's share.
 void Splits::planOnHost() {
   auto countRows = [&](Expr token) {
-    auto [begin, end] = workList.getTile(b.i32(0), token).range;
+    auto [begin, end] =
+        workList.getTile(b.i32(0), token / shape.tokensPerTile).range;
     return (end - begin).toIndex() * shape.rowsPerToken.toIndex();
   };
   Expr length = intervals.getOwnSide().length;
@@ -66,8 +67,8 @@ void Splits::planOnHost() {
   items = firstSplit + slots;
 }
 
-Expr Splits::measure(Expr batch, Expr token) const {
-  WorkItem tile = workList.getTile(batch, token);
+Expr Splits::measure(Expr batch, Expr number) const {
+  WorkItem tile = workList.getTile(batch, number);
   if (blockList && blockList->ordersWork())
     tile = blockList->find(tile, b.i32(0)).item;
   return (tile.range.end - tile.range.begin)
@@ -83,7 +84,7 @@ void Splits::planOnDevice() {
   Expr otherLength = intervals.getOtherSide().length;
   Expr shortest = b.i32(2 * kPartCost / kTokensPerUnit).ceilDiv(group);
   // A long document has many tiles in each head, and so raises the share too.
-  Expr crowd = wholes.toIndex();
+  Expr crowd = workList.getUsualSize();
   if (!intervals.hasFunctions())
     crowd = intervals.getOwnSide()
                 .length.eq(otherLength)
@@ -98,28 +99,27 @@ void Splits::planOnDevice() {
   items = wholes + slots;
 
   Type i32 = b.getI32Type();
-  Expr tiles = intervals.getOwnSide().length.ceilDiv(shape.tokensPerTile);
+  Expr tiles = workList.getTiling().countNumbers();
   Value total = b.workspace(i32, {}, /*zeroed=*/true);
   count = b.workspace(i32, {}, /*zeroed=*/true);
   records = b.workspace(i32, {capacity.toIndex(), Expr::index(b, NumFields)});
   areSplit =
       b.workspace(i32, {(planned / tiles.max(1)).toIndex(), tiles.toIndex()});
   b.launch("total_work", planned, {}, [&](Expr item) {
-    b.update(AtomicRMWKind::addi,
-             measure(item / tiles, item % tiles * shape.tokensPerTile), total,
+    b.update(AtomicRMWKind::addi, measure(item / tiles, item % tiles), total,
              {});
   });
   b.launch("splits", planned, {}, [&](Expr item) {
-    Expr batch = item / tiles, token = item % tiles * shape.tokensPerTile;
+    Expr batch = item / tiles, number = item % tiles;
     Expr longest = (b.read(total, {}) * heads * thirds)
                        .ceilDiv(shape.processors * 3)
                        .max(shortest);
-    Expr each = measure(batch, token).ceilDiv(longest).min(kMostParts);
-    b.write((each > 1).select(b.i32(1), 0), areSplit, {batch, item % tiles});
+    Expr each = measure(batch, number).ceilDiv(longest).min(kMostParts);
+    b.write((each > 1).select(b.i32(1), 0), areSplit, {batch, number});
     buildWhen(b, each > 1, [&] {
       Expr first = b.update(AtomicRMWKind::addi, each, count, {});
       buildFor(b, each, {}, [&](Expr part, ValueRange) {
-        Value record[NumFields] = {batch, token, part, each};
+        Value record[NumFields] = {batch, number, part, each};
         b.writeRecord(record, records, first + part);
         return Values();
       });
@@ -132,14 +132,16 @@ Expr Splits::countRecords() const {
 }
 
 Expr Splits::countRealItems() const {
-  return records ? countRecords() * shape.heads + wholes : Expr();
+  return records ? countRecords() * shape.heads + workList.countRealItems()
+                 : Expr();
 }
 
 static SmallVector<Expr *> listFields(WorkItem &item, Share &share) {
-  return {&item.batch,        &item.head,        &item.token,
-          &item.range.begin,  &item.range.end,   &item.interior.begin,
-          &item.interior.end, &item.comparesIds, &share.part,
-          &share.parts,       &share.slot};
+  return {&item.batch,        &item.head,           &item.number,
+          &item.tokens.begin, &item.tokens.end,     &item.range.begin,
+          &item.range.end,    &item.interior.begin, &item.interior.end,
+          &item.comparesIds,  &share.part,          &share.parts,
+          &share.slot};
 }
 
 std::pair<WorkItem, Share>
@@ -163,16 +165,16 @@ Splits::find(Expr position, function_ref<WorkItem(Expr)> getWhole) const {
     auto read = [&](Field field) {
       return b.read(records, {position % perHead, b.i32(field)});
     };
-    WorkItem tile = workList.getTile(read(Batch), read(Token));
+    WorkItem tile = workList.getTile(read(Batch), read(Number));
     tile.head = position / perHead;
     yield(tile, {read(Part), read(Parts), position});
   };
   auto findWhole = [&](OpBuilder &, Location) {
     WorkItem tile = getWhole(number.min(wholes - 1));
     Expr isSplit = b.applyIf(perHead > 0, b.i32(0), [&] {
-      return b.read(areSplit, {tile.batch, tile.token / shape.tokensPerTile});
+      return b.read(areSplit, {tile.batch, tile.number});
     });
-    Expr isIdle = isSplit.ne(0) | (number >= wholes);
+    Expr isIdle = isSplit.ne(0) | (number >= workList.countRealItems());
     yield(tile, {b.i32(0), b.i32(1),
                  isIdle.select(b.i32(Share::kIdle), Share::kWhole)});
   };

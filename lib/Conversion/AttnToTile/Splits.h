@@ -46,11 +46,11 @@ public:
 
 private:
   /// The fields of a part's record, which all heads share.
-  enum Field : uint8_t { Batch, Token, Part, Parts, NumFields };
+  enum Field : uint8_t { Batch, Number, Part, Parts, NumFields };
 
   void planOnHost();
   void planOnDevice();
-  Expr measure(Expr batch, Expr token) const;
+  Expr measure(Expr batch, Expr number) const;
   Expr countRecords() const;
 
   TileBuilder &b;

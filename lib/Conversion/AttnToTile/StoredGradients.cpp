@@ -188,7 +188,7 @@ Expr ReadGradient::sumTile(Expr item, ArrayRef<Expr> origin, Expr part,
     const Rows &own = holdsQueries ? queries : keys;
     const Rows &other = holdsQueries ? keys : queries;
 
-    WorkItem tile = ranges.getTile(own.batch, own.token);
+    WorkItem tile = ranges.getTile(own.batch, own.token / own.tokens);
     Expr always(b, b.getI1Type(), 1);
     Expr isEdge = (other.token < tile.interior.begin) |
                   (other.token + other.tokens > tile.interior.end);

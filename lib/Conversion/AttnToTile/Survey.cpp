@@ -57,7 +57,7 @@ static void buildSurvey(TileBuilder &b, const Problem &problem, Value flags,
     buildFor(b, count, {}, [&](Expr i, ValueRange) {
       Expr column = i * lanes + lane;
       auto read = [&](const BlockMarks &some) {
-        return some.getBlock(some.getPlace(batch, head, row * size), column);
+        return some.getBlock(some.getPlace(batch, head, row), column);
       };
       auto [shows, hides] = read(marks);
       if (misreads)

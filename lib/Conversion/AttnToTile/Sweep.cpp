@@ -39,6 +39,23 @@ Sweep::Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
                     schedule.getColumns() / (holdsQueries ? 1 : packing.count));
 }
 
+/// Only a persistent kernel passes over the tiles that have no tokens for free.
+bool Sweep::mayCutTiles() const {
+  const Band &band = problem.masks.band;
+  // Tiles of fewer queries waste too little at a document's edges.
+  constexpr int64_t kFewestQueries = 128;
+  bool pays = axis == Sequence::Keys ||
+              schedule.getRows() / packing.count >= kFewestQueries;
+  return pays && intervals.isTabulated() && isPersistent() &&
+         problem.functions.empty() && !intervals.hasFunctions() &&
+         !(band.left && band.right) && !problem.isInvariant &&
+         !problem.hints.fewQueries;
+}
+
+bool Sweep::isPersistent() const {
+  return problem.target->hasSplitBarriers && !schedule.getSynchronous();
+}
+
 WorkList::Shape Sweep::getWorkShape() const {
   int64_t rowBytes = (getDepth(problem.q) + getDepth(problem.v)) *
                      getElementTypeOrSelf(problem.q).getIntOrFloatBitWidth() /
@@ -50,18 +67,22 @@ WorkList::Shape Sweep::getWorkShape() const {
                         ? Expr()
                         : b.countBlocks(schedule.getBlocks());
   constexpr int64_t kMostHeads = 1 << 30;
-  if (axis == Sequence::Queries)
-    return {batches, b.dim(problem.q, 2) / packing.period,
-            (fitting.max(1) * tiles).min(kMostHeads),
-            schedule.getRows() / packing.count, processors};
-  WorkList::Shape shape{
-      batches, b.dim(problem.k, 2),
-      (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
-      schedule.getRows(), processors};
+  WorkList::Shape shape =
+      axis == Sequence::Queries
+          ? WorkList::Shape{batches, b.dim(problem.q, 2) / packing.period,
+                            (fitting.max(1) * tiles).min(kMostHeads),
+                            schedule.getRows() / packing.count, processors}
+          : WorkList::Shape{
+                batches, b.dim(problem.k, 2),
+                (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
+                schedule.getRows(), processors};
+  if (mayCutTiles())
+    shape.granule =
+        problem.scales && axis == Sequence::Keys ? kTransposedRun : 1;
   // Narrow heads seldom fill the cache.
   constexpr int64_t kWidestNarrowHead = 64;
-  if (problem.target->lanesPerWarp && schedule.getReverse() &&
-      getDepth(problem.q) > kWidestNarrowHead)
+  if (axis == Sequence::Keys && problem.target->lanesPerWarp &&
+      schedule.getReverse() && getDepth(problem.q) > kWidestNarrowHead)
     shape.itemsPerSet =
         Expr::index(b, schedule.getSetKib() * 1024) /
         (tiles * (packing.count * schedule.getRows() * rowBytes));
@@ -108,9 +129,12 @@ std::pair<WorkItem, Share> Sweep::findWork(Expr position, Expr parts) const {
   };
   if (parts)
     return {getWhole(position / parts), {position % parts, parts}};
-  if (!splits)
+  if (!splits) {
+    if (mayCutTiles())
+      tile::LimitOp::create(b, workList.countRealItems());
     return {getWhole(position), {b.i32(0)}};
-  if (problem.target->hasSplitBarriers && !schedule.getSynchronous())
+  }
+  if (isPersistent())
     if (Expr limit = splits->countRealItems())
       tile::LimitOp::create(b, limit);
   return splits->find(position, getWhole);
@@ -118,13 +142,24 @@ std::pair<WorkItem, Share> Sweep::findWork(Expr position, Expr parts) const {
 
 void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
                    Expr parts) const {
+  if (!rest)
+    return launchOwnHeads(kernel, body, parts);
+  b.launchAsTeam([&] {
+    launchOwnHeads(kernel, body, parts);
+    rest->launchOwnHeads(kernel, body, parts);
+  });
+}
+
+void Sweep::launchOwnHeads(StringRef kernel,
+                           function_ref<void(const Item &)> body,
+                           Expr parts) const {
   constexpr int64_t kDeepestWithRoom = 128;
   bool hasRoom = problem.target->hasAsyncProducts() &&
                  !schedule.getSynchronous() && !problem.scales &&
                  getDepth(problem.q) <= kDeepestWithRoom;
   Expr items = splits  ? splits->countItems()
-               : parts ? countTiles() * parts.toIndex()
-                       : countTiles();
+               : parts ? workList.size() * parts.toIndex()
+                       : workList.size();
   b.launch(kernel, items, schedule, [&](Expr position) {
     auto [item, share] = findWork(position, parts);
     std::optional<BlockList::List> list;
@@ -137,8 +172,10 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
       for (Expr *bound : {&item.range.begin, &item.range.end})
         *bound = share.slot.ne(Share::kIdle).select(*bound, 0);
     HeadPacking own = axis == Sequence::Queries ? packing : HeadPacking();
-    Rows rows{item.batch, item.head * own.period + own.first, item.token,
+    Rows rows{item.batch, item.head * own.period + own.first, item.tokens.begin,
               own.count, schedule.getRows() / own.count};
+    if (mayCutTiles())
+      rows.end = item.tokens.end.min(intervals.getOwnSide().length);
     // Reading ahead hides a table's latency from short items. It takes
     // registers, which a sweep with two sums seldom has.
     Interval known;
@@ -173,24 +210,19 @@ void Sweep::launch(StringRef kernel, function_ref<void(const Item &)> body,
     body({rows, schedule, !usesRepairs(problem), position, share,
           item.comparesIds, getIntervals, loop});
   });
-  if (rest)
-    rest->launch(kernel, body, parts);
 }
 
-/// Under a window, neighbouring items reach the same queries some steps apart.
-/// If the cache would lose them and their sums by then, each item goes round
-/// its range from the one multiple of its length, and so they keep in step.
+/// Under a window, neighbouring items reach the same queries some steps apart,
+/// and the cache may lose them and their sums by then. So each item goes round
+/// its range from the one multiple of its length, and they keep in step.
 bool Sweep::goesRound() const {
-  constexpr int64_t kLargestLag = 1 << 15;
-  int64_t lag = schedule.getRows() * packing.count * getDepth(problem.q);
-  const Band &band = problem.masks.band;
-  return band.left && band.right && lag > kLargestLag;
+  return problem.masks.band.left && problem.masks.band.right;
 }
 
 bool Sweep::startsOffGrid() const {
   return axis == Sequence::Keys && packing.count == 1 &&
          intervals.isTabulated() && problem.target->hasCopyEngine &&
-         !schedule.getSynchronous() && !problem.scales && !goesRound();
+         !schedule.getSynchronous() && !problem.scales;
 }
 
 Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
@@ -216,8 +248,7 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
     std::swap(first, last);
   Expr stride = b.i32(schedule.getReverse() ? -tokens : tokens);
   if (Expr isMirrored = item.isMirrored) {
-    std::tie(first, last) = std::pair(isMirrored.select(last, first),
-                                      isMirrored.select(first, last));
+    first = isMirrored.select(last, first);
     stride = isMirrored.select(stride * -1, stride);
   }
 
@@ -232,13 +263,15 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
   }
 
   // One loop takes all the query heads of a KV head, so that their gradients
-  // meet in registers.
+  // meet in registers. Heads go fastest, so that items of different lengths
+  // pass the same queries at the same time.
+  Expr group = tilesPerGroup * heads, firstHead = item.head * group;
   if (problem.target->hasFixedGrid) {
-    Expr period = steps.max(1);
+    Expr period = tilesPerGroup.max(1);
     return buildFor(b, steps * tilesPerGroup, state,
                     [&](Expr i, ValueRange carried) {
-                      return step(item.head * tilesPerGroup + i / period,
-                                  first + i % period * stride, carried);
+                      return step(firstHead + i % period,
+                                  first + i / period * stride, carried);
                     });
   }
   Expr start = first;
@@ -246,20 +279,25 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
     const Band &band = problem.masks.band;
     Expr length = steps.max(1) * tokens;
     Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
-    start = isWhole.select(begin.ceilDiv(length) * length, first);
+    Expr toMultiple = (length - begin / tokens * tokens % length) % length;
+    start = isWhole.select(begin + toMultiple, first);
   }
 
   // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
-  all.append({item.head * tilesPerGroup * heads, start});
+  all.append({firstHead, start});
+  Expr endHead = firstHead + group;
   Values results =
       buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
         Expr head = b(carried[state.size()]), token = b(carried.back());
         Values next = step(head, token, carried.drop_back(2));
-        Expr wraps = token.eq(last);
-        Expr following = wraps.select(first, token + stride);
-        Expr isDone = goesRound() ? following.eq(start) : wraps;
-        next.append({isDone.select(head + heads, head), following});
+        Expr following = token + stride;
+        if (goesRound())
+          following = token.eq(last).select(first, following);
+        head = head + heads;
+        Expr isDone = head.eq(endHead);
+        next.append({isDone.select(head - group, head),
+                     isDone.select(following, token)});
         return next;
       });
   results.pop_back_n(2);

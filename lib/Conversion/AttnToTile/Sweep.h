@@ -28,8 +28,10 @@ public:
   int64_t getHeadsPerQueryTile() const { return packing.count; }
   /// Whether its tiles of queries may start at any multiple of 16 tokens.
   bool startsOffGrid() const;
-  /// The number of resident tiles, as an `index`.
-  Expr countTiles() const { return workList.size(); }
+  /// Whether its resident tiles follow the documents; see Tiling.h.
+  bool mayCutTiles() const;
+  /// The number of resident tiles if none is cut short, as an `index`.
+  Expr countTiles() const { return workList.getUsualSize(); }
   /// An i1: whether it is likely to be faster than a sweep with fewer rows.
   Expr outruns(const Sweep &shorter) const;
 
@@ -46,6 +48,9 @@ private:
   /// Takes the streamed rows of a step. With a list, they start at a position.
   using Visit = function_ref<Values(const Rows &, ValueRange)>;
 
+  void launchOwnHeads(StringRef kernel, function_ref<void(const Item &)> body,
+                      Expr parts) const;
+  bool isPersistent() const;
   WorkList::Shape getWorkShape() const;
   /// With the filler, and those that idle processors have room for.
   Expr countOccupiedRows() const;

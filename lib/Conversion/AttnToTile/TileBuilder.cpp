@@ -70,6 +70,7 @@ void TileBuilder::launch(StringRef kernel, Expr items,
   auto launch = tile::LaunchOp::create(*this, kernel, items.toI32(), schedule);
   if (condition.onDevice)
     launch.getGuardMutable().assign(condition.onDevice);
+  launch.setTeam(team);
   InsertionGuard guard(*this);
   setInsertionPointToStart(launch.getBody());
   body({*this, launch.getItem()});
@@ -108,8 +109,27 @@ void TileBuilder::launchOnTiles(StringRef kernel, tile::ScheduleAttr schedule,
   });
 }
 
+void TileBuilder::launchOnTilesInReverse(
+    StringRef kernel, tile::ScheduleAttr schedule, Value buffer, int64_t heads,
+    int64_t tokens, function_ref<void(const Rows &)> body) {
+  Expr lastBatch = dim(buffer, 0).toI32() - 1;
+  Expr lastTile = (dim(buffer, 2).ceilDiv(tokens).toI32() - 1) * tokens;
+  launchOnTiles(kernel, schedule, buffer, heads, tokens, [&](Rows rows) {
+    rows.batch = lastBatch - rows.batch;
+    rows.token = lastTile - rows.token;
+    body(rows);
+  });
+}
+
 void TileBuilder::launchIf(Condition holds, function_ref<void()> build) {
   llvm::SaveAndRestore scope(condition, holds);
+  build();
+}
+
+void TileBuilder::launchAsTeam(function_ref<void()> build) {
+  uint64_t earlier =
+      llvm::range_size(getInsertionBlock()->getOps<tile::LaunchOp>());
+  llvm::SaveAndRestore scope(team, std::optional(earlier));
   build();
 }
 
@@ -196,8 +216,30 @@ void TileBuilder::store(Expr tile, Value buffer, const Rows &rows,
                         int64_t column) {
   Box box =
       getBox(*this, buffer, rows, cast<VectorType>(tile.getType()), column);
-  tile::StoreOp::create(*this, tile.to(getElementTypeOrSelf(buffer)), buffer,
-                        box.indices, box.sizes);
+  tile = tile.to(getElementTypeOrSelf(buffer));
+  auto storeTo = [&](Value view) {
+    tile::StoreOp::create(*this, tile, view, box.indices, box.sizes);
+  };
+  if (!rows.end)
+    return storeTo(buffer);
+  auto storeClipped = [&] { storeTo(clip(buffer, {}, rows.end)); };
+  if (cast<VectorType>(tile.getType()).getRank() == 1)
+    return storeClipped();
+  // A copy engine stores faster, but only to a buffer that the host knows.
+  Expr isCut = rows.token + rows.tokens > rows.end;
+  buildWhen(*this, ~isCut, [&] { storeTo(buffer); });
+  buildWhen(*this, isCut, storeClipped);
+}
+
+Value TileBuilder::clip(Value buffer, Expr headEnd, Expr tokenEnd) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(*this, buffer);
+  SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes();
+  if (headEnd)
+    sizes[1] = Value(headEnd.toIndex());
+  sizes[2] = Value(tokenEnd.toIndex());
+  return memref::ReinterpretCastOp::create(
+      *this, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
+      sizes, metadata.getConstifiedMixedStrides());
 }
 
 Expr TileBuilder::readForHeads(Value buffer, const Rows &rows) {

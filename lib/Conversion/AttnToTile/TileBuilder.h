@@ -17,6 +17,9 @@ enum class Transposed : uint8_t { None, Lhs, Rhs };
 struct Rows {
   Expr batch, head, token;
   int64_t heads, tokens;
+  /// If not null, the tokens from this one on are another tile's, or beyond the
+  /// axis. They may be loaded, but meet nothing and are not stored.
+  Expr end = {};
 
   int64_t size() const { return heads * tokens; }
 };
@@ -63,8 +66,14 @@ public:
   void launchOnTiles(StringRef kernel, tile::ScheduleAttr schedule,
                      Value buffer, int64_t heads, int64_t tokens,
                      function_ref<void(const Rows &)> body);
+  /// The same, from the tiles that the last kernel may have left in the cache.
+  void launchOnTilesInReverse(StringRef kernel, tile::ScheduleAttr schedule,
+                              Value buffer, int64_t heads, int64_t tokens,
+                              function_ref<void(const Rows &)> body);
   /// Makes the launches that `build` adds depend on a condition.
   void launchIf(Condition holds, function_ref<void()> build);
+  /// Lets the launches that `build` adds run at the same time.
+  void launchAsTeam(function_ref<void()> build);
   /// The one that is being built.
   tile::LaunchOp getLaunch();
 
@@ -88,6 +97,10 @@ public:
   Expr load(Value buffer, const Rows &rows);
   /// The inverse of either load; converts to the buffer's element type.
   void store(Expr tile, Value buffer, const Rows &rows, int64_t column = 0);
+
+  /// A heads-first buffer, without its heads and tokens from these on.
+  /// `headEnd` may be null.
+  Value clip(Value buffer, Expr headEnd, Expr tokenEnd);
 
   /// One element for each row, in f32, from a buffer that has one for each
   /// head.
@@ -136,6 +149,7 @@ private:
   Values toIndices(ValueRange indices);
 
   Condition condition;
+  std::optional<uint64_t> team;
 };
 
 } // namespace mlir::attn

@@ -22,15 +22,15 @@ using namespace mlir::attn;
 /// one those half as long.
 static constexpr int64_t kBins = 10, kLongestLog2 = 16;
 /// A longer segment's tiles go by their own lengths, or the last head's longest
-/// would start too late.
-static constexpr int64_t kLongestTogether = 2047;
-/// Divides every tile's tokens.
+/// would start too late. In so few waves of items, all tiles do.
+static constexpr int64_t kLongestTogether = 2047, kFewWaves = 9;
 static constexpr int64_t kTokensPerThread = 8;
 
 WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
                    const Shape &shape)
     : b(b), intervals(intervals), shape(shape),
-      tiles(intervals.getOwnSide().length.ceilDiv(shape.tokensPerTile)) {
+      tiling(b, intervals, shape.tokensPerTile, shape.granule),
+      tiles(tiling.countNumbers()) {
   if (!intervals.isTabulated()) {
     // Items whose lengths fall evenly to zero fill the processors until the
     // longest ends, if there are two for each.
@@ -44,13 +44,13 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
     return;
   }
   Expr total = shape.batches * tiles.toIndex();
-  tile::ScheduleAttr tiling = intervals.getTiling();
+  tile::ScheduleAttr inTiles = intervals.getTiling();
   summaries =
       b.workspace(b.getI32Type(),
                   {shape.batches, tiles.toIndex(), Expr::index(b, NumMaxima)},
-                  /*zeroed=*/!tiling);
-  if (tiling) {
-    b.launch("summaries", total, tiling,
+                  /*zeroed=*/!inTiles);
+  if (inTiles) {
+    b.launch("summaries", total, inTiles,
              [&](Expr item) { summarizeTile(item / tiles, item % tiles); });
     return;
   }
@@ -59,12 +59,23 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
   counts = b.workspace(b.getI32Type(), bins, /*zeroed=*/true);
   records =
       b.workspace(b.getI32Type(), {bins, total, Expr::index(b, NumFields)});
-  Expr runs = intervals.getOwnSide().length.ceilDiv(kTokensPerThread);
-  b.launch("summaries", shape.batches * runs.toIndex(), {}, [&](Expr item) {
-    summarize(item / runs, item % runs * kTokensPerThread);
+  if (tiling.followsDocuments()) {
+    bounds = b.workspace(b.getI32Type(),
+                         {shape.batches, tiles.toIndex(), Expr::index(b, 2)});
+    filed = b.workspace(b.getI32Type(), {}, /*zeroed=*/true);
+  }
+  int64_t runs = llvm::divideCeilSigned(shape.tokensPerTile, kTokensPerThread);
+  b.launch("summaries", total * runs, {}, [&](Expr item) {
+    Expr tile = item / runs;
+    summarize(tile / tiles, tile % tiles, item % runs);
   });
-  b.launch("work_list", total, {},
-           [&](Expr item) { file(item / tiles, getFirstToken(item % tiles)); });
+  Expr longestTogether = b.i32(kLongestTogether);
+  if (shape.processors)
+    longestTogether = (getUsualSize() < shape.processors.toIndex() * kFewWaves)
+                          .select(b.i32(0), longestTogether);
+  b.launch("work_list", total, {}, [&](Expr item) {
+    file(item / tiles, getNumber(item % tiles), longestTogether);
+  });
 }
 
 /// Items that run at one time may stream more than the cache holds, and then
@@ -90,19 +101,21 @@ WorkItem WorkList::operator[](Expr position) const {
   if (records)
     return lookUp(position);
   Expr heads = shape.heads.toI32(), flatHead = position / tiles;
-  return readSummary(flatHead / heads, flatHead % heads,
-                     position % tiles * shape.tokensPerTile);
+  return readSummary(flatHead / heads, flatHead % heads, position % tiles);
 }
 
-WorkItem WorkList::getTile(Expr batch, Expr first) const {
-  return intervals.isTabulated() ? readSummary(batch, b.i32(0), first)
-                                 : applyFormula(batch, b.i32(0), first);
+WorkItem WorkList::getTile(Expr batch, Expr number) const {
+  return intervals.isTabulated() ? readSummary(batch, b.i32(0), number)
+                                 : applyFormula(batch, b.i32(0), number);
 }
 
-/// Where the tile starts that is likely to be the `rank`th longest.
-Expr WorkList::getFirstToken(Expr rank) const {
-  return (intervals.growsWithToken() ? tiles - 1 - rank : rank) *
-         shape.tokensPerTile;
+Expr WorkList::countRealItems() const {
+  return filed ? b.read(filed, {}) * shape.heads.toI32() : size().toI32();
+}
+
+/// The tile that is likely to be the `rank`th longest.
+Expr WorkList::getNumber(Expr rank) const {
+  return intervals.growsWithToken() ? tiles - 1 - rank : rank;
 }
 
 static Interval zeroIfEmpty(const Interval &interval) {
@@ -126,20 +139,21 @@ WorkItem WorkList::compute(Expr position) const {
   Expr inSet = position - setBegin * tiles;
   Expr flatHead = setBegin + inSet % setSize;
   WorkItem item = applyFormula(flatHead / heads, flatHead % heads,
-                               getFirstToken(inSet / setSize));
+                               getNumber(inSet / setSize));
   if (zigzags)
     item.isMirrored = zigzags & (setBegin / setSize % 2).ne(0);
   return item;
 }
 
-WorkItem WorkList::applyFormula(Expr batch, Expr head, Expr token) const {
+WorkItem WorkList::applyFormula(Expr batch, Expr head, Expr number) const {
   Expr length = intervals.getOwnSide().length;
-  Expr end = token + shape.tokensPerTile;
+  auto [token, end] = tiling.getTokens(batch, number);
   Interval first = intervals.get(batch, token);
   Interval last = intervals.get(batch, end.min(length) - 1);
   return {batch,
           head,
-          token,
+          number,
+          {token, end},
           zeroIfEmpty({first.begin, last.end}),
           {last.begin, (end <= length).select(first.end, 0)},
           b.i32(0)};
@@ -159,81 +173,100 @@ Values WorkList::getTerms(const Interval &interval,
   return terms;
 }
 
-void WorkList::summarize(Expr batch, Expr first) const {
-  Expr last = intervals.getOwnSide().length - 1;
-  Values maxima =
-      buildFor(b, b.i32(kTokensPerThread), Values(NumMaxima, b.i32(0)),
-               [&](Expr i, ValueRange state) {
-                 Expr token = (first + i).min(last);
-                 Interval interval = intervals.get(batch, token);
-                 Values next = getTerms(
-                     interval, intervals.getSegmentTraits(batch, token));
-                 for (auto [value, old] : llvm::zip_equal(next, state))
-                   value = b(value).max(old);
-                 return next;
-               });
-  Expr tile = first / shape.tokensPerTile;
-  for (auto [field, value] : llvm::enumerate(maxima))
-    b.update(arith::AtomicRMWKind::maxs, value, summaries,
-             {batch, tile, b.i32(static_cast<int64_t>(field))});
+void WorkList::summarize(Expr batch, Expr number, Expr run) const {
+  Interval tokens = tiling.getTokens(batch, number);
+  if (bounds)
+    buildWhen(b, run.eq(0), [&] {
+      b.writeRecord({tokens.begin, tokens.end}, bounds, {batch, number});
+    });
+  Expr first = tokens.begin + run * kTokensPerThread;
+  Expr last = tokens.end.min(intervals.getOwnSide().length) - 1;
+  auto addToken = [&](Expr i, ValueRange state) {
+    Expr token = (first + i).min(last);
+    Interval interval = intervals.get(batch, token);
+    Values next = getTerms(interval, intervals.getSegmentTraits(batch, token));
+    for (auto [value, old] : llvm::zip_equal(next, state))
+      value = b(value).max(old);
+    return next;
+  };
+  buildWhen(b, first <= last, [&] {
+    Values maxima = buildFor(b, b.i32(kTokensPerThread),
+                             Values(NumMaxima, b.i32(0)), addToken);
+    for (auto [field, value] : llvm::enumerate(maxima))
+      b.update(arith::AtomicRMWKind::maxs, value, summaries,
+               {batch, number, b.i32(static_cast<int64_t>(field))});
+  });
 }
 
-void WorkList::summarizeTile(Expr batch, Expr tile) const {
-  Rows rows{batch, b.i32(0), tile * shape.tokensPerTile, 1,
+void WorkList::summarizeTile(Expr batch, Expr number) const {
+  Rows rows{batch, b.i32(0), number * shape.tokensPerTile, 1,
             shape.tokensPerTile};
   Interval interval = intervals.get(rows);
   Values terms = getTerms(interval, intervals.getSegmentTraits(rows));
   for (auto [field, term] : llvm::enumerate(terms))
     b.write(vector::ReductionOp::create(b, vector::CombiningKind::MAXSI, term),
-            summaries, {batch, tile, b.i32(static_cast<int64_t>(field))});
+            summaries, {batch, number, b.i32(static_cast<int64_t>(field))});
 }
 
-Expr WorkList::readMaximum(Expr batch, Expr first, Maximum field) const {
-  return b.read(summaries, {batch, first / shape.tokensPerTile, b.i32(field)});
+Expr WorkList::readMaximum(Expr batch, Expr number, Maximum field) const {
+  return b.read(summaries, {batch, number, b.i32(field)});
 }
 
-WorkItem WorkList::readSummary(Expr batch, Expr head, Expr first) const {
-  Expr length = intervals.getOwnSide().length;
+WorkItem WorkList::readSummary(Expr batch, Expr head, Expr number) const {
   Expr otherLength = intervals.getOtherSide().length;
-  auto get = [&](Maximum field) { return readMaximum(batch, first, field); };
+  auto get = [&](Maximum field) { return readMaximum(batch, number, field); };
+  Interval tokens = bounds ? Interval{b.read(bounds, {batch, number, b.i32(0)}),
+                                      b.read(bounds, {batch, number, b.i32(1)})}
+                           : tiling.getTokens(batch, number);
   Interval range = zeroIfEmpty({otherLength - get(FromBegin), get(End)});
   Expr comparesIds = get(IsHull);
-  Expr hasInterior =
-      comparesIds.eq(0) & (first + shape.tokensPerTile <= length);
+  Expr isFull = tokens.begin + shape.tokensPerTile <=
+                tokens.end.min(intervals.getOwnSide().length);
+  Expr hasInterior = comparesIds.eq(0) & isFull;
   Interval interior{get(Begin),
                     hasInterior.select(otherLength - get(FromEnd), 0)};
-  return {batch, head, first, range, interior, comparesIds};
+  return {batch, head, number, tokens, range, interior, comparesIds};
 }
 
-void WorkList::file(Expr batch, Expr first) const {
-  WorkItem item = readSummary(batch, b.i32(0), first);
+void WorkList::file(Expr batch, Expr number, Expr longestTogether) const {
+  WorkItem item = readSummary(batch, b.i32(0), number);
   Expr length =
       (item.range.end - item.range.begin)
-          .max(readMaximum(batch, first, Extent).min(kLongestTogether));
+          .max(readMaximum(batch, number, Extent).min(longestTogether));
   Expr zeros = b(math::CountLeadingZerosOp::create(b, length));
   Expr bin = (zeros - (31 - kLongestLog2)).clamp(0, kBins - 1);
-  Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
-  Value record[NumFields] = {batch,
-                             first,
-                             item.range.begin,
-                             item.range.end,
-                             item.interior.begin,
-                             item.interior.end,
-                             item.comparesIds};
-  b.writeRecord(record, records, {bin, place});
+  Expr end = item.tokens.end.min(intervals.getOwnSide().length);
+  buildWhen(b, item.tokens.begin < end, [&] {
+    Expr place = b.update(arith::AtomicRMWKind::addi, b.i32(1), counts, bin);
+    if (filed)
+      b.update(arith::AtomicRMWKind::addi, b.i32(1), filed, {});
+    Value record[NumFields] = {batch,
+                               number,
+                               item.tokens.begin,
+                               item.tokens.end,
+                               item.range.begin,
+                               item.range.end,
+                               item.interior.begin,
+                               item.interior.end,
+                               item.comparesIds};
+    b.writeRecord(record, records, {bin, place});
+  });
 }
 
 WorkItem WorkList::lookUp(Expr position) const {
-  Expr heads = shape.heads.toI32();
-  auto [bin, inBin] = findBin(b, counts, heads, position);
+  Expr heads = shape.heads.toI32(), items = countRealItems();
+  auto [bin, inBin] =
+      findBin(b, counts, heads, filed ? position.min(items - 1) : position);
   Expr count = b.read(counts, bin);
   Expr place = inBin % count;
   auto read = [&](Field field) {
-    return b.read(records, {bin, place, b.i32(field)});
+    Expr value = b.read(records, {bin, place, b.i32(field)});
+    return filed ? (position < items).select(value, 0) : value;
   };
   return {read(Batch),
           inBin / count,
-          read(Token),
+          read(Number),
+          {read(FirstToken), read(EndToken)},
           {read(RangeBegin), read(RangeEnd)},
           {read(InteriorBegin), read(InteriorEnd)},
           read(ComparesIds)};

@@ -3,13 +3,16 @@
 #ifndef ATTN_LIB_CONVERSION_ATTNTOTILE_WORKLIST_H
 #define ATTN_LIB_CONVERSION_ATTNTOTILE_WORKLIST_H
 
-#include "Intervals.h"
+#include "Tiling.h"
 
 namespace mlir::attn {
 
 /// One tile of tokens in one head, and what it meets of the other axis.
 struct WorkItem {
-  Expr batch, head, token;
+  Expr batch, head;
+  /// The tile's number in its row of the batch; see Tiling.h.
+  Expr number;
+  Interval tokens;
   /// The hull of its tokens' intervals; [0, 0) if they are all empty.
   Interval range;
   /// The part that every one of its tokens meets, which needs no mask.
@@ -35,23 +38,33 @@ public:
     /// If not null, items may be mirrored, and so many of them stream that much
     /// data between them. Unmirrored, they step from their range's end.
     Expr itemsPerSet = {};
+    /// Tiles start at multiples of this; see Tiling.h.
+    int64_t granule = tokensPerTile;
   };
 
   /// Launches the kernels that sort the tiles, if their lengths depend on data.
   WorkList(TileBuilder &b, const Intervals &intervals, const Shape &shape);
 
-  /// The number of items, as an `index`.
+  const Tiling &getTiling() const { return tiling; }
+  /// The number of items at most, and if no tile is cut short, as `index`es.
   Expr size() const { return shape.batches * shape.heads * tiles.toIndex(); }
+  Expr getUsualSize() const {
+    return shape.batches * shape.heads * tiling.countLines().toIndex();
+  }
+  /// In a kernel, an i32: the items from this one on have no tokens.
+  Expr countRealItems() const;
 
   WorkItem operator[](Expr position) const;
-  /// The item of head 0 for the tile that starts at `first`.
-  WorkItem getTile(Expr batch, Expr first) const;
+  /// The item of head 0 for a tile.
+  WorkItem getTile(Expr batch, Expr number) const;
 
 private:
   /// The fields of a tile's record.
   enum Field : uint8_t {
     Batch,
-    Token,
+    Number,
+    FirstToken,
+    EndToken,
     RangeBegin,
     RangeEnd,
     InteriorBegin,
@@ -74,21 +87,22 @@ private:
   };
 
   void planZigzag();
-  Expr getFirstToken(Expr rank) const;
+  Expr getNumber(Expr rank) const;
   WorkItem compute(Expr position) const;
-  WorkItem applyFormula(Expr batch, Expr head, Expr token) const;
+  WorkItem applyFormula(Expr batch, Expr head, Expr number) const;
   /// What a token, or each of a tile of them, gives to the maxima.
   Values getTerms(const Interval &interval, std::pair<Expr, Expr> traits) const;
-  void summarize(Expr batch, Expr first) const;
-  void summarizeTile(Expr batch, Expr tile) const;
-  Expr readMaximum(Expr batch, Expr first, Maximum field) const;
-  WorkItem readSummary(Expr batch, Expr head, Expr first) const;
-  void file(Expr batch, Expr first) const;
+  void summarize(Expr batch, Expr number, Expr run) const;
+  void summarizeTile(Expr batch, Expr number) const;
+  Expr readMaximum(Expr batch, Expr number, Maximum field) const;
+  WorkItem readSummary(Expr batch, Expr head, Expr number) const;
+  void file(Expr batch, Expr number, Expr longestTogether) const;
   WorkItem lookUp(Expr position) const;
 
   TileBuilder &b;
   const Intervals &intervals;
   Shape shape;
+  Tiling tiling;
   Expr tiles;
   /// If not null, the heads whose items come last, all by length.
   Expr lastSetSize;
@@ -97,6 +111,9 @@ private:
   Value summaries;
   /// The number of tiles in each bin, and their records.
   Value counts, records;
+  /// If tiles follow documents: [batch, tile, 2], where each begins and ends,
+  /// and the number of tiles in all bins.
+  Value bounds, filed;
 };
 
 /// The bin of the item at `position`, and the item's place in it. Each of a

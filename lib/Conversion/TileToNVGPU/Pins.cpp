@@ -106,6 +106,12 @@ void tile::pinGuardedLoads(ThreadBuilder &b, LaunchOp launch) {
       keepInPlace(b, branch);
 }
 
+void tile::pinClippedStores(ThreadBuilder &b, LaunchOp launch) {
+  for (auto view : collectOps<memref::ReinterpretCastOp>(launch))
+    if (isa<scf::IfOp>(view->getParentOp()) && view.getType().getRank() > 1)
+      pinInvariants(b, *view->getParentRegion());
+}
+
 void tile::separateAccumulators(ThreadBuilder &b, LaunchOp launch) {
   for (ProductOp op : collectOps<ProductOp>(launch)) {
     auto spread =

@@ -39,6 +39,10 @@ void pinCarriedSums(ThreadBuilder &b, LaunchOp launch);
 /// The thread would wait there, before it had started its other loads.
 void pinGuardedLoads(ThreadBuilder &b, LaunchOp launch);
 
+/// A branch that makes its own view of a buffer stores without the copy engine.
+/// This keeps its threads' addresses out of the registers until then.
+void pinClippedStores(ThreadBuilder &b, LaunchOp launch);
+
 /// Where a product starts from a broadcast, copies the repeated elements in a
 /// way that ptxas cannot see through. It would make plain copies among the
 /// products, and wait for those in flight.

@@ -204,6 +204,7 @@ static LogicalResult lowerLaunch(LaunchOp launch, const Target &target,
   pinGuardedLoads(b, launch);
   if (target.hasAsyncProducts())
     pinVectorWork(b, launch);
+  pinClippedStores(b, launch);
 
   if (failed(lowerRoles(b, launch, [&] { stores.drain(b); })))
     return failure();

@@ -85,7 +85,7 @@ static constexpr ScheduleRow kRows[] = {
     .storePanels = 1, .lead = 2, .leastReach = 768, .folds = true}},
   {Backward, 128, {.accumulates = true, .plain = true},
    {.rows = 128, .columns = 64, .reverse = true, .groups = 2, .rotate = 8,
-    .storePanels = 1, .lead = 2, .leastReach = 640, .folds = true}},
+    .storePanels = 1, .lead = 2, .leastReach = 512, .folds = true}},
   {Backward, 128, {.accumulates = true, .onlyMasked = true},
    {.rows = 128, .columns = 64, .reverse = true, .groups = 2, .rotate = 8,
     .storePanels = 1, .lead = 2, .folds = true}},
