@@ -50,7 +50,15 @@ void Splits::planOnHost() {
   Expr filling = width / split.max(1);
   // Three parts each take two waves.
   filling = (filling.eq(1) & (split * 3 <= width * 2)).select(3, filling);
-  Expr each = areEven.select(filling, longest.ceilDiv(share.max(1)))
+  Expr shrinking = longest.ceilDiv(share.max(1));
+  if (!shape.hasCompany) {
+    // One part fewer may end sooner.
+    Expr tiles = all * usual * 2 / longest.max(1), fewer = shrinking - 1;
+    shrinking = (countTriangularTime(tiles * fewer, width) * shrinking <
+                 countTriangularTime(tiles * shrinking, width) * fewer)
+                    .select(fewer, shrinking);
+  }
+  Expr each = areEven.select(filling, shrinking)
                   .min(longest / kPartCost)
                   .min(width * kMostSlotsEach / split.max(1))
                   .clamp(1, kMostParts);

@@ -89,12 +89,12 @@ WorkList::Shape Sweep::getWorkShape() const {
   return shape;
 }
 
-/// Items of one length run in waves. Of those that shrink evenly, the longest
-/// takes two usual ones' time.
+/// Items of one length run in waves.
 Expr Sweep::countOccupiedRows() const {
   Expr wave = b.countBlocks(schedule.getBlocks()).toIndex();
-  Expr tiles = intervals.isTriangular() ? countTiles().max(wave * 2)
-                                        : countTiles().ceilDiv(wave) * wave;
+  Expr tiles = intervals.isTriangular()
+                   ? countTriangularTime(countTiles(), wave)
+                   : countTiles().ceilDiv(wave) * wave;
   return tiles * schedule.getRows();
 }
 

@@ -272,6 +272,13 @@ WorkItem WorkList::lookUp(Expr position) const {
           read(ComparesIds)};
 }
 
+/// A processor's first two items add up to the same length as any other's. So
+/// a third makes it late, unless all have four.
+Expr mlir::attn::countTriangularTime(Expr items, Expr processors) {
+  Expr pairs = processors * 2, filled = items.max(pairs);
+  return filled + (filled - pairs) * (pairs * 2 - filled).max(0) / filled;
+}
+
 std::pair<Expr, Expr> mlir::attn::findBin(TileBuilder &b, Value counts,
                                           Expr copies, Expr position) {
   auto countItems = [&](Value bin) { return b.read(counts, bin) * copies; };

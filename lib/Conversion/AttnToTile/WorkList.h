@@ -116,6 +116,10 @@ private:
   Value bounds, filed;
 };
 
+/// For items whose lengths fall evenly to zero, and which start longest first:
+/// how many of the mean length would fit in the time until the last one ends.
+Expr countTriangularTime(Expr items, Expr processors);
+
 /// The bin of the item at `position`, and the item's place in it. Each of a
 /// bin's `counts` entries stands for `copies` items.
 std::pair<Expr, Expr> findBin(TileBuilder &b, Value counts, Expr copies,
