@@ -83,6 +83,16 @@ def test_every_second_set_of_heads_steps_the_other_way(check_on, target, device,
     check_on(target, operands, schedules, using=check_with, **options)
 
 
+@pytest.mark.parametrize("length", [270, 530])
+def test_neighbouring_tiles_start_together(check_on, target, length):
+    """An odd count of tiles leaves each head's last gang short."""
+    schedules = (
+        "backward = #tile.schedule<rows = 128, columns = 128, groups = 2, reverse = true, "
+        "depth_multiple = 64, set_kib = 1, exchange_stages = 1>"
+    )
+    check_on(target, draw("cpu", 1, length, heads=3), schedules, using=check_with, causal=True)
+
+
 @pytest.mark.parametrize("dim", [64, 128])
 def test_keys_without_queries_have_zero_gradients(check_on, target, dim):
     keys = ids_of("cpu", [(0, 700)])

@@ -79,13 +79,14 @@ WorkList::Shape Sweep::getWorkShape() const {
   if (mayCutTiles())
     shape.granule =
         problem.scales && axis == Sequence::Keys ? kTransposedRun : 1;
+  if (axis == Sequence::Queries || !problem.target->lanesPerWarp ||
+      !schedule.getReverse())
+    return shape;
+  shape.itemsPerSet = Expr::index(b, schedule.getSetKib() * 1024) /
+                      (tiles * (packing.count * schedule.getRows() * rowBytes));
   // Narrow heads seldom fill the cache.
   constexpr int64_t kWidestNarrowHead = 64;
-  if (axis == Sequence::Keys && problem.target->lanesPerWarp &&
-      schedule.getReverse() && getDepth(problem.q) > kWidestNarrowHead)
-    shape.itemsPerSet =
-        Expr::index(b, schedule.getSetKib() * 1024) /
-        (tiles * (packing.count * schedule.getRows() * rowBytes));
+  shape.mayMirror = getDepth(problem.q) > kWidestNarrowHead;
   return shape;
 }
 
@@ -216,7 +217,8 @@ void Sweep::launchOwnHeads(StringRef kernel,
 /// and the cache may lose them and their sums by then. So each item goes round
 /// its range from the one multiple of its length, and they keep in step.
 bool Sweep::goesRound() const {
-  return problem.masks.band.left && problem.masks.band.right;
+  return axis == Sequence::Keys && !problem.target->hasFixedGrid &&
+         problem.masks.band.left && problem.masks.band.right;
 }
 
 bool Sweep::startsOffGrid() const {
@@ -225,14 +227,11 @@ bool Sweep::startsOffGrid() const {
          !schedule.getSynchronous() && !problem.scales;
 }
 
-Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
-                            ValueRange state, Visit visit) const {
-  bool streamsQueries = axis == Sequence::Keys;
-  int64_t heads = streamsQueries ? packing.count : 1;
-  int64_t tokens = schedule.getColumns() / heads;
-
+Sweep::Steps Sweep::planSteps(const WorkItem &item, const Share &share,
+                              int64_t tokens) const {
   // Keys start right at the range. Items share the sums of their queries, whose
   // tiles therefore keep to a grid, or at least to the sums' strips.
+  bool streamsQueries = axis == Sequence::Keys;
   Expr begin = item.range.begin;
   if (startsOffGrid())
     begin = begin / kStrip * kStrip;
@@ -240,10 +239,15 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
     begin = begin / tokens * tokens;
   else if (problem.scales)
     begin = begin / kTransposedRun * kTransposedRun;
-  auto [skipped, steps] =
-      takePart((item.range.end - begin).ceilDiv(tokens), share);
+
+  // Parts that take turns keep in step with other tiles' parts, and so share
+  // the cache. Off the grid, there is no register for their stride.
+  bool takeTurns =
+      streamsQueries && share.parts && !goesRound() && !startsOffGrid();
+  auto [skipped, count] = takePart((item.range.end - begin).ceilDiv(tokens),
+                                   takeTurns ? Share() : share);
   begin = begin + skipped * tokens;
-  Expr first = begin, last = begin + (steps - 1) * tokens;
+  Expr first = begin, last = begin + (count - 1) * tokens;
   if (schedule.getReverse())
     std::swap(first, last);
   Expr stride = b.i32(schedule.getReverse() ? -tokens : tokens);
@@ -251,14 +255,32 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
     first = isMirrored.select(last, first);
     stride = isMirrored.select(stride * -1, stride);
   }
+  if (takeTurns)
+    return {first + share.part * stride, stride * share.parts,
+            (count - share.part).max(0).ceilDiv(share.parts)};
+  if (!goesRound())
+    return {first, stride, count};
 
+  const Band &band = problem.masks.band;
+  Expr length = count.max(1) * tokens;
+  Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
+  Expr toMultiple = (length - begin / tokens * tokens % length) % length;
+  return {isWhole.select(begin + toMultiple, first), stride, count, last,
+          first};
+}
+
+Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
+                            ValueRange state, Visit visit) const {
+  int64_t heads = axis == Sequence::Keys ? packing.count : 1;
+  int64_t tokens = schedule.getColumns() / heads;
+  Steps steps = planSteps(item, share, tokens);
   auto step = [&](Expr head, Expr token, ValueRange carried) {
     return visit({item.batch, head, token, heads, tokens}, carried);
   };
-  if (!streamsQueries) {
+  if (axis == Sequence::Queries) {
     Expr head = item.head / tilesPerGroup;
-    return buildFor(b, steps, state, [&](Expr i, ValueRange carried) {
-      return step(head, first + i * stride, carried);
+    return buildFor(b, steps.count, state, [&](Expr i, ValueRange carried) {
+      return step(head, steps.start + i * steps.stride, carried);
     });
   }
 
@@ -266,40 +288,31 @@ Values Sweep::loopOverRange(const WorkItem &item, const Share &share,
   // meet in registers. Heads go fastest, so that items of different lengths
   // pass the same queries at the same time.
   Expr group = tilesPerGroup * heads, firstHead = item.head * group;
+  Expr count = steps.count * tilesPerGroup;
   if (problem.target->hasFixedGrid) {
     Expr period = tilesPerGroup.max(1);
-    return buildFor(b, steps * tilesPerGroup, state,
-                    [&](Expr i, ValueRange carried) {
-                      return step(firstHead + i % period,
-                                  first + i / period * stride, carried);
-                    });
-  }
-  Expr start = first;
-  if (goesRound()) {
-    const Band &band = problem.masks.band;
-    Expr length = steps.max(1) * tokens;
-    Expr isWhole = length.toIndex() - band.getLeft(b) >= band.getRight(b);
-    Expr toMultiple = (length - begin / tokens * tokens % length) % length;
-    start = isWhole.select(begin + toMultiple, first);
+    return buildFor(b, count, state, [&](Expr i, ValueRange carried) {
+      return step(firstHead + i % period,
+                  steps.start + i / period * steps.stride, carried);
+    });
   }
 
   // Counting is cheaper than dividing, where a load may depend on a count.
   Values all(state);
-  all.append({firstHead, start});
+  all.append({firstHead, steps.start});
   Expr endHead = firstHead + group;
-  Values results =
-      buildFor(b, steps * tilesPerGroup, all, [&](Expr, ValueRange carried) {
-        Expr head = b(carried[state.size()]), token = b(carried.back());
-        Values next = step(head, token, carried.drop_back(2));
-        Expr following = token + stride;
-        if (goesRound())
-          following = token.eq(last).select(first, following);
-        head = head + heads;
-        Expr isDone = head.eq(endHead);
-        next.append({isDone.select(head - group, head),
-                     isDone.select(following, token)});
-        return next;
-      });
+  Values results = buildFor(b, count, all, [&](Expr, ValueRange carried) {
+    Expr head = b(carried[state.size()]), token = b(carried.back());
+    Values next = step(head, token, carried.drop_back(2));
+    Expr following = token + steps.stride;
+    if (steps.wrapsAfter)
+      following = token.eq(steps.wrapsAfter).select(steps.wrapsTo, following);
+    head = head + heads;
+    Expr isDone = head.eq(endHead);
+    next.append(
+        {isDone.select(head - group, head), isDone.select(following, token)});
+    return next;
+  });
   results.pop_back_n(2);
   return results;
 }

@@ -48,6 +48,15 @@ private:
   /// Takes the streamed rows of a step. With a list, they start at a position.
   using Visit = function_ref<Values(const Rows &, ValueRange)>;
 
+  /// The first tokens of an item's steps.
+  struct Steps {
+    Expr start, stride, count;
+    /// Null, unless it goes round its range.
+    Expr wrapsAfter = {}, wrapsTo = {};
+  };
+
+  Steps planSteps(const WorkItem &item, const Share &share,
+                  int64_t tokens) const;
   void launchOwnHeads(StringRef kernel, function_ref<void(const Item &)> body,
                       Expr parts) const;
   bool isPersistent() const;

@@ -39,6 +39,8 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
                         .ceilDiv(tiles.max(1))
                         .max(shape.headsPerSet.toI32());
       if (shape.itemsPerSet && !intervals.growsWithToken())
+        planGangs();
+      if (gangSize && shape.mayMirror)
         planZigzag();
     }
     return;
@@ -79,7 +81,15 @@ WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
 }
 
 /// Items that run at one time may stream more than the cache holds, and then
-/// share it only if they keep in step. Let a set have an item for each
+/// share it only if they keep in step. Those that start together do. More of
+/// them would upset the order by length.
+void WorkList::planGangs() {
+  constexpr int64_t kLargestGang = 4;
+  gangSize = (shape.processors / shape.itemsPerSet.max(1).toI32())
+                 .clamp(1, kLargestGang);
+}
+
+/// With the right sizes, all items keep in step. Let a set have one for each
 /// processor. These start together at their common end, and finish one by one.
 /// The next set's, longest first, each start at their own end just as the
 /// earlier ones pass it, and so all finish together again.
@@ -93,6 +103,7 @@ void WorkList::planZigzag() {
             intervals.getOwnSide().length.eq(intervals.getOtherSide().length);
   shape.headsPerSet = zigzags.select(size.toIndex(), shape.headsPerSet);
   lastSetSize = zigzags.select(size, lastSetSize);
+  gangSize = zigzags.select(b.i32(1), gangSize);
 }
 
 WorkItem WorkList::operator[](Expr position) const {
@@ -137,9 +148,15 @@ WorkItem WorkList::compute(Expr position) const {
     setSize = setSize.min(allHeads - setBegin);
   }
   Expr inSet = position - setBegin * tiles;
-  Expr flatHead = setBegin + inSet % setSize;
-  WorkItem item = applyFormula(flatHead / heads, flatHead % heads,
-                               getNumber(inSet / setSize));
+  Expr flatHead = setBegin + inSet % setSize, rank = inSet / setSize;
+  if (gangSize) {
+    Expr first = rank / gangSize * gangSize, size = gangSize.min(tiles - first);
+    Expr inGangs = inSet - first * setSize;
+    flatHead = setBegin + inGangs / size;
+    rank = first + inGangs % size;
+  }
+  WorkItem item =
+      applyFormula(flatHead / heads, flatHead % heads, getNumber(rank));
   if (zigzags)
     item.isMirrored = zigzags & (setBegin / setSize % 2).ne(0);
   return item;

@@ -35,9 +35,10 @@ public:
     int64_t tokensPerTile;
     /// If not null, so many processors take the items as they become free.
     Expr processors = {};
-    /// If not null, items may be mirrored, and so many of them stream that much
-    /// data between them. Unmirrored, they step from their range's end.
+    /// If not null, so many items stream that much data between them, and they
+    /// step from their range's end unless they are mirrored.
     Expr itemsPerSet = {};
+    bool mayMirror = false;
     /// Tiles start at multiples of this; see Tiling.h.
     int64_t granule = tokensPerTile;
   };
@@ -86,6 +87,7 @@ private:
     NumMaxima
   };
 
+  void planGangs();
   void planZigzag();
   Expr getNumber(Expr rank) const;
   WorkItem compute(Expr position) const;
@@ -106,6 +108,8 @@ private:
   Expr tiles;
   /// If not null, the heads whose items come last, all by length.
   Expr lastSetSize;
+  /// If not null, so many neighbouring tiles of a head start together.
+  Expr gangSize;
   /// If not null, whether every second set is mirrored.
   Expr zigzags;
   Value summaries;
