@@ -5,8 +5,11 @@
 using namespace mlir;
 using namespace mlir::attn;
 
-/// In a document of fewer tiles, one more work item costs more than it saves.
-static constexpr int64_t kFewestFollowed = 2;
+/// In a shorter document, one more work item costs more than it saves.
+static int64_t getShortestFollowed(Sequence axis, int64_t size) {
+  constexpr int64_t kFewestQueries = 512;
+  return axis == Sequence::Keys ? 2 * size : kFewestQueries;
+}
 
 Tiling::Tiling(TileBuilder &b, const Intervals &intervals, int64_t size,
                int64_t granule)
@@ -27,7 +30,7 @@ Expr Tiling::findEnd(Expr batch, Expr line) const {
   // documents. The tiles are right whatever it gives.
   Expr depth = isMirrored ? begin - token - 1 + extent : token - end + extent;
   Expr isFollowed = (line > 0) & token.eq(existing) & ~isHull &
-                    (extent >= kFewestFollowed * size) &
+                    (extent >= getShortestFollowed(intervals.getAxis(), size)) &
                     length.eq(intervals.getOtherSide().length);
   Expr before = depth.clamp(0, length).ceilDiv(granule) * granule % size;
   return place + size - isFollowed.select(before, 0);
