@@ -11,9 +11,8 @@ static int64_t getShortestFollowed(Sequence axis, int64_t size) {
   return axis == Sequence::Keys ? 2 * size : kFewestQueries;
 }
 
-Tiling::Tiling(TileBuilder &b, const Intervals &intervals, int64_t size,
-               int64_t granule)
-    : b(b), intervals(intervals), size(size), granule(granule),
+Tiling::Tiling(const Intervals &intervals, int64_t size, int64_t granule)
+    : intervals(intervals), size(size), granule(granule),
       isMirrored(intervals.growsWithToken()),
       lines(intervals.getOwnSide().length.ceilDiv(size)),
       numbers(followsDocuments() ? lines * 2 : lines) {}

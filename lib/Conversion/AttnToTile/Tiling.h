@@ -22,8 +22,7 @@ class Tiling {
 public:
   /// Tiles have up to `size` tokens, and start at multiples of `granule`, which
   /// divides that. If it is smaller, the intervals must be in a table.
-  Tiling(TileBuilder &b, const Intervals &intervals, int64_t size,
-         int64_t granule);
+  Tiling(const Intervals &intervals, int64_t size, int64_t granule);
 
   bool followsDocuments() const { return granule < size; }
   /// For each row of the batch, as i32s: the lines of the grid, and the numbers
@@ -37,7 +36,6 @@ public:
 private:
   Expr findEnd(Expr batch, Expr line) const;
 
-  TileBuilder &b;
   const Intervals &intervals;
   int64_t size, granule;
   /// Whether tiles end with a document, whose last tokens meet the most.

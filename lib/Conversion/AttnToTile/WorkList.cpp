@@ -29,7 +29,7 @@ static constexpr int64_t kTokensPerThread = 8;
 WorkList::WorkList(TileBuilder &b, const Intervals &intervals,
                    const Shape &shape)
     : b(b), intervals(intervals), shape(shape),
-      tiling(b, intervals, shape.tokensPerTile, shape.granule),
+      tiling(intervals, shape.tokensPerTile, shape.granule),
       tiles(tiling.countNumbers()) {
   if (!intervals.isTabulated()) {
     // Items whose lengths fall evenly to zero fill the processors until the

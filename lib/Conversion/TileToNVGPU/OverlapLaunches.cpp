@@ -58,7 +58,7 @@ static SmallVector<Start> planStarts(ProgramOp program) {
   return starts;
 }
 
-static void overlap(Start start, const Target &target) {
+static void overlap(const Start &start, const Target &target) {
   LaunchOp launch = start.launch;
   applyGuard(launch);
   // Allocations must come before any branch, to become registers.
