@@ -241,9 +241,10 @@ Sweep::Steps Sweep::planSteps(const WorkItem &item, const Share &share,
     begin = begin / kTransposedRun * kTransposedRun;
 
   // Parts that take turns keep in step with other tiles' parts, and so share
-  // the cache. Off the grid, there is no register for their stride.
-  bool takeTurns =
-      streamsQueries && share.parts && !goesRound() && !startsOffGrid();
+  // the cache. Off the grid, or beside the descriptors of bounded boxes, there
+  // is no register for their stride.
+  bool takeTurns = streamsQueries && share.parts && !goesRound() &&
+                   !startsOffGrid() && !problem.target->boxBytes;
   auto [skipped, count] = takePart((item.range.end - begin).ceilDiv(tokens),
                                    takeTurns ? Share() : share);
   begin = begin + skipped * tokens;
