@@ -39,16 +39,19 @@ Sweep::Sweep(TileBuilder &b, const Problem &problem, const Intervals &intervals,
                     schedule.getColumns() / (holdsQueries ? 1 : packing.count));
 }
 
+static bool hasWindow(const Problem &problem) {
+  return problem.masks.band.left && problem.masks.band.right;
+}
+
 /// Only a persistent kernel passes over the tiles that have no tokens for free.
 bool Sweep::mayCutTiles() const {
-  const Band &band = problem.masks.band;
   // Tiles of fewer queries waste too little at a document's edges.
   constexpr int64_t kFewestQueries = 128;
   bool pays = axis == Sequence::Keys ||
               schedule.getRows() / packing.count >= kFewestQueries;
   return pays && intervals.isTabulated() && isPersistent() &&
          problem.functions.empty() && !intervals.hasFunctions() &&
-         !(band.left && band.right) && !problem.isInvariant &&
+         !hasWindow(problem) && !problem.isInvariant &&
          !problem.hints.fewQueries;
 }
 
@@ -67,20 +70,21 @@ WorkList::Shape Sweep::getWorkShape() const {
                         ? Expr()
                         : b.countBlocks(schedule.getBlocks());
   constexpr int64_t kMostHeads = 1 << 30;
-  WorkList::Shape shape =
-      axis == Sequence::Queries
-          ? WorkList::Shape{batches, b.dim(problem.q, 2) / packing.period,
-                            (fitting.max(1) * tiles).min(kMostHeads),
-                            schedule.getRows() / packing.count, processors}
-          : WorkList::Shape{
-                batches, b.dim(problem.k, 2),
-                (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
-                schedule.getRows(), processors};
+  if (axis == Sequence::Queries) {
+    WorkList::Shape shape{batches, b.dim(problem.q, 2) / packing.period,
+                          (fitting.max(1) * tiles).min(kMostHeads),
+                          schedule.getRows() / packing.count, processors};
+    if (mayCutTiles())
+      shape.granule = 1;
+    return shape;
+  }
+  WorkList::Shape shape{
+      batches, b.dim(problem.k, 2),
+      (fitting / (tiles * packing.count)).clamp(1, kMostHeads),
+      schedule.getRows(), processors};
   if (mayCutTiles())
-    shape.granule =
-        problem.scales && axis == Sequence::Keys ? kTransposedRun : 1;
-  if (axis == Sequence::Queries || !problem.target->lanesPerWarp ||
-      !schedule.getReverse())
+    shape.granule = problem.scales ? kTransposedRun : 1;
+  if (!problem.target->lanesPerWarp || !schedule.getReverse())
     return shape;
   shape.itemsPerSet = Expr::index(b, schedule.getSetKib() * 1024) /
                       (tiles * (packing.count * schedule.getRows() * rowBytes));
@@ -218,7 +222,7 @@ void Sweep::launchOwnHeads(StringRef kernel,
 /// its range from the one multiple of its length, and they keep in step.
 bool Sweep::goesRound() const {
   return axis == Sequence::Keys && !problem.target->hasFixedGrid &&
-         problem.masks.band.left && problem.masks.band.right;
+         hasWindow(problem);
 }
 
 bool Sweep::startsOffGrid() const {
